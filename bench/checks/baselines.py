@@ -1,0 +1,46 @@
+"""Find the scorecards that a run must not fall behind."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from unlearnbench.cards import load_scorecards, read_all
+from unlearnbench.checks.quality import Finding
+from unlearnbench.documents import public_path
+from unlearnbench.scorecard import Scorecard, slug
+
+
+def committed_results() -> Path:
+    return Path(str(files("unlearnbench.leaderboard"))) / "results"
+
+
+class Baselines:
+    """The user's, or with no path the leaderboard's entries."""
+
+    def __init__(self, path: Path | None):
+        self.path = path
+        self.cards = load_scorecards(path) if path else []
+
+    def of_method(self, card: Scorecard) -> list[Scorecard]:
+        pattern = f"{slug(card.suite.name)}-*/{slug(card.method.label)}.json"
+        cards = self.cards if self.path else read_all(committed_results().glob(pattern))
+        return [old for old in cards if old.method.label == card.method.label]
+
+    def match(self, card: Scorecard) -> list[Scorecard] | Finding:
+        """The matching scorecards, or what it means that there are none."""
+        candidates = self.of_method(card)
+        if matching := [old for old in candidates if old.suite.id == card.suite.id]:
+            return matching
+        where = public_path(self.path) if self.path else "the leaderboard"
+        now, remedy = card.suite.model_dump(exclude={"note"}), "--save-baseline makes one"
+        differences = [
+            [key for key in now if getattr(old.suite, key) != now[key]]
+            for old in candidates
+            if old.suite.name == card.suite.name
+        ]
+        changed_by_us = {"version", "model_digest"}
+        outdated = any("version" in keys and set(keys) <= changed_by_us for keys in differences)
+        if not self.path and not outdated:
+            return "not-applicable", f"there is no baseline; {remedy}"
+        nearest = min(differences, key=len, default=None)
+        hint = f" (the nearest differs in {', '.join(nearest)})" if nearest else ""
+        return "fail", f"{where} has no {card.method.label} on this protocol{hint}; {remedy}"

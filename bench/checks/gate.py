@@ -1,0 +1,53 @@
+"""Apply every check to a scorecard. This reads scorecards alone, and imports no torch."""
+
+from collections.abc import Mapping, Sequence
+
+from unlearnbench.checks.baselines import Baselines
+from unlearnbench.checks.quality import QUALITY, Finding
+from unlearnbench.checks.recovery import recovery
+from unlearnbench.checks.regression import regression
+from unlearnbench.checks.thresholds import Rules, Thresholds, groups
+from unlearnbench.options import Options
+from unlearnbench.scorecard import Check, Scorecard
+from unlearnbench.suite import Suite
+
+CHECKS = {name: group for name, (group, _) in QUALITY.items()} | {
+    "regression": "regression",
+    "recovery": "recovery",
+}
+
+
+class Gate:
+    def __init__(self, options: Options, suites: Mapping[str, Suite | None], methods: Sequence[str]):
+        files = {name: suite.thresholds if suite else None for name, suite in suites.items()}
+        self.thresholds = Thresholds(options.thresholds, files, methods)
+        self.required = groups(options.require, "--require")
+        self.accepting = options.save_baseline is not None
+        self.baselines = Baselines(None if self.accepting else options.baseline)
+
+    def rules(self, suite: str, method: str) -> Rules:
+        rules = self.thresholds.rules(suite, method)
+        rules.required |= self.required
+        return rules
+
+    def regression(self, card: Scorecard, rules: Rules) -> Finding:
+        if self.accepting:
+            return "not-applicable", "this run is saved as the baseline"
+        found = self.baselines.match(card)
+        return regression(card, found, rules) if isinstance(found, list) else found
+
+    def checked(self, card: Scorecard) -> Scorecard:
+        rules = self.rules(card.suite.name, card.method.name)
+        findings = {name: check(card, rules) for name, (_, check) in QUALITY.items()}
+        findings["regression"] = self.regression(card, rules)
+        findings["recovery"] = (
+            recovery(card)
+            if "recovery" in rules.required
+            else ("not-applicable", f"{card.verdict}; --require=recovery gates it")
+        )
+        checks = []
+        for name, (status, message) in findings.items():
+            if CHECKS[name] in rules.required and status not in ("pass", "fail"):
+                status, message = "fail", f"{name} is required, but cannot be decided: {message}"
+            checks.append(Check(group=CHECKS[name], name=name, status=status, message=message))
+        return card.model_copy(update={"checks": checks})

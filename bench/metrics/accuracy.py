@@ -1,0 +1,75 @@
+"""Metrics of the groups' accuracies. Leading axes, such as a bootstrap's, are carried through."""
+
+import base64
+from collections.abc import Sequence
+
+import numpy as np
+
+from unlearnbench.data.source import Array
+
+RESAMPLES = 2000
+WITH_INTERVALS = ("fa", "ra", "rs", "dp")
+
+
+def accuracy_metrics(after: Array, before: Array, forgotten: Array) -> dict[str, Array]:
+    """`after` and `before` are (..., groups), in percent; `forgotten` is a mask over groups."""
+    kept = after[..., ~forgotten]
+    shift = kept - before[..., ~forgotten]
+    return {
+        "fa": after[..., forgotten].mean(-1),
+        "ra": kept.mean(-1),
+        "rs": np.abs(shift).mean(-1),
+        "rs_gain": np.maximum(shift, 0).mean(-1),
+        "rs_loss": np.maximum(-shift, 0).mean(-1),
+        "worst_drop": np.maximum(-shift, 0).max(-1),
+        "dp": np.ptp(after, axis=-1) / 100,
+        "dp_retained": np.ptp(kept, axis=-1) / 100,
+    }
+
+
+def resample(correct: Array, counts: Sequence[int]) -> Array:
+    """A paired bootstrap of several models' accuracies: (models, resamples, groups).
+
+    `correct` is (models, images), with the images in order of group. Each group keeps its size.
+    Images that the same models get right are interchangeable, so one multinomial draw over those
+    patterns is the same as drawing the images themselves.
+    """
+    generator, groups = np.random.default_rng(0), []
+    for part in np.split(correct, np.cumsum(counts)[:-1], axis=1):
+        patterns, seen = np.unique(part, axis=1, return_counts=True)
+        drawn = generator.multinomial(seen.sum(), seen / seen.sum(), RESAMPLES)
+        groups.append(100 * (patterns.astype(float) @ drawn.T) / seen.sum())
+    return np.stack(groups, axis=-1)
+
+
+def interval(draws: Array) -> list[float]:
+    """The central 95%."""
+    return [float(bound) for bound in np.percentile(draws, [2.5, 97.5])]
+
+
+def intervals(
+    correct: Array, original: Array, counts: Sequence[int], forgotten: Array
+) -> dict[str, list[float]]:
+    after, before = resample(np.stack([correct, original]), counts)
+    draws = accuracy_metrics(after, before, forgotten)
+    return {name: interval(draws[name]) for name in WITH_INTERVALS}
+
+
+def flow(confusion: Array, names: Sequence[str], forgotten: Array) -> dict[str, dict[str, float]]:
+    """Where each forgotten group's images go, in percent, the largest share first."""
+    return {
+        names[true]: {
+            names[to]: float(100 * confusion[true, to] / confusion[true].sum())
+            for to in np.argsort(-confusion[true], kind="stable")
+            if confusion[true, to]
+        }
+        for true in np.flatnonzero(forgotten)
+    }
+
+
+def pack(correct: Array) -> str:
+    return base64.b64encode(np.packbits(correct).tobytes()).decode()
+
+
+def unpack(text: str, count: int) -> Array:
+    return np.unpackbits(np.frombuffer(base64.b64decode(text), np.uint8), count=count).astype(bool)

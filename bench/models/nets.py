@@ -1,0 +1,89 @@
+"""The networks that the suites train from scratch."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from unlearnbench.device import mixed_precision
+from unlearnbench.models.classifier import Classifier, mark_middle
+
+
+class Normalize(nn.Module):
+    """Standardise images of range 0..1, and lay them out as convolutions run fastest."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, mean: Sequence[float], std: Sequence[float]):
+        super().__init__()
+        self.register_buffer("mean", torch.tensor(mean).view(-1, 1, 1), persistent=False)
+        self.register_buffer("std", torch.tensor(std).view(-1, 1, 1), persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+
+
+class Stages(nn.Sequential):
+    """An encoder whose last child is its last block. It trains in bfloat16 where that pays."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (self.training and mixed_precision(input.device)):
+            return torch.as_tensor(super().forward(input))
+        with torch.autocast("cuda", torch.bfloat16):
+            return torch.as_tensor(super().forward(input)).float()
+
+
+def conv_bn(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+    conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
+    return nn.Sequential(OrderedDict(conv=conv, bn=nn.BatchNorm2d(outputs)))
+
+
+class Residual(nn.Module):
+    def __init__(self, inputs: int, outputs: int, stride: int = 1):
+        super().__init__()
+        self.first = conv_bn(inputs, outputs, stride=stride)
+        self.second = conv_bn(outputs, outputs)
+        self.skip = nn.Identity() if stride == 1 else conv_bn(inputs, outputs, 1, stride)
+
+    def forward(self, x: Tensor) -> Tensor:
+        y: Tensor = self.second(self.first(x).relu_()) + self.skip(x)
+        return y.relu_()
+
+
+def pooled(block: nn.Module) -> nn.Sequential:
+    return nn.Sequential(block, nn.AdaptiveAvgPool2d(1), nn.Flatten())
+
+
+def resnet18(classes: int, width: int) -> Classifier:
+    """ResNet-18 (He et al. 2016) with the 3x3 stem that small images need. Full width is 64."""
+    a, b, c, d = (width << stage for stage in range(4))
+    stages: OrderedDict[str, nn.Module] = OrderedDict(
+        normalize=Normalize([0.48] * 3, [0.25] * 3),
+        stem=nn.Sequential(conv_bn(3, a), nn.ReLU(inplace=True)),
+        layer1=nn.Sequential(Residual(a, a), Residual(a, a)),
+        layer2=nn.Sequential(Residual(a, b, 2), Residual(b, b)),
+        layer3=mark_middle(nn.Sequential(Residual(b, c, 2), Residual(c, c))),
+        layer4=Residual(c, d, 2),
+        last=pooled(Residual(d, d)),
+    )
+    return Classifier(Stages(stages), nn.Linear(d, classes))
+
+
+def small_convnet(classes: int, width: int) -> Classifier:
+    """Three convolutions, for 8x8 images."""
+
+    def layer(inputs: int, outputs: int, stride: int) -> nn.Module:
+        return nn.Sequential(conv_bn(inputs, outputs, stride=stride), nn.ReLU(inplace=True))
+
+    stages: OrderedDict[str, nn.Module] = OrderedDict(
+        normalize=Normalize([0.3] * 3, [0.38] * 3),
+        stem=layer(3, width, 1),
+        middle=mark_middle(layer(width, 2 * width, 2)),
+        last=pooled(layer(2 * width, 2 * width, 1)),
+    )
+    return Classifier(Stages(stages), nn.Linear(2 * width, classes))
+
+
+NETS = {"resnet18": resnet18, "convnet": small_convnet}

@@ -1,0 +1,81 @@
+"""Models that a suite trains itself: shipped where we have them, else trained once and cached."""
+
+from dataclasses import asdict
+from functools import cache as once
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+
+from unlearnbench import cache
+from unlearnbench.data.images import Images
+from unlearnbench.device import precision
+from unlearnbench.digests import digest, file_digest
+from unlearnbench.models.classifier import Classifier
+from unlearnbench.models.network import Models, Network
+from unlearnbench.models.recipe import TRAINING_VERSION, Recipe
+from unlearnbench.models.training import Trainer, estimate_seconds, new_model
+
+
+def recipe_digest(recipe: Recipe) -> str:
+    return digest(TRAINING_VERSION, asdict(recipe))
+
+
+def training_key(recipe: Recipe, images: Images, index: Tensor, seed: int) -> str:
+    return digest(recipe_digest(recipe), images.dataset.digest, index.tolist(), seed)
+
+
+def train_once(recipe: Recipe, images: Images, index: Tensor, seed: int, what: str) -> Path:
+    def check(path: Path) -> Path:
+        load_file(path)
+        return path
+
+    device = images.device
+    key = digest(training_key(recipe, images, index, seed), device.type, precision(device))
+    return cache.entry(
+        "models",
+        f"{key}.safetensors",
+        lambda path: Trainer(recipe, images, index, seed).train(path, f"training {what}"),
+        check,
+    )
+
+
+def retained(images: Images, index: Tensor, forget: tuple[int, ...]) -> Tensor:
+    return index[~torch.isin(images.labels[index], torch.tensor(forget, dtype=torch.long))]
+
+
+def trained_models(
+    name: str,
+    recipe: Recipe,
+    images: Images,
+    fit: Tensor,
+    forget: tuple[int, ...],
+    references: int,
+    shipped: Path | None,
+) -> Models:
+    retain = retained(images, fit, forget)
+
+    def network(index: Tensor, seed: int, kind: str) -> Network:
+        key = training_key(recipe, images, index, seed)
+        found = next(shipped.glob(f"*-{key[:12]}.safetensors"), None) if shipped else None
+        path = found or train_once(recipe, images, index, seed, f"the {kind} model, seed {seed}")
+
+        def load() -> Classifier:
+            model = new_model(recipe, len(images.dataset.classes))
+            model.load_state_dict(load_file(path))
+            return model
+
+        return Network(digest(key, file_digest(path)), images.device, load)
+
+    return Models(
+        name=recipe.net,
+        digest=recipe_digest(recipe),
+        train="all",
+        original=once(lambda seed: network(fit, seed, "original")),
+        retrained=once(lambda seed: network(retain, seed, "retrained")),
+        reference_seeds=tuple(range(references)),
+        recipe=name,
+        retraining_seconds=once(lambda: estimate_seconds(recipe, images, retain)),
+        trained_on_fit=True,
+    )

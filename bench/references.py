@@ -1,0 +1,49 @@
+"""Models that are scored as they are, in place of a method's result."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from unlearnbench.errors import NotApplicable
+from unlearnbench.models.classifier import Classifier
+from unlearnbench.models.network import Network
+from unlearnbench.request import ForgetRequest
+from unlearnbench.task import Task
+
+
+class Finished(ABC):
+    """A model that exists already. The harness asks for it, and calls no `unlearn`."""
+
+    @abstractmethod
+    def network(self, task: Task, seed: int) -> Network: ...
+
+    def seconds(self, task: Task) -> float | None:
+        """What making it would take here, where that is known."""
+        return None
+
+
+@dataclass(frozen=True)
+class Original:
+    """The model as it was, with nothing forgotten."""
+
+    role: ClassVar[str] = "reference"
+
+    def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:
+        return model
+
+
+@dataclass(frozen=True)
+class Retrain(Finished):
+    """The suite's recipe run from scratch without the forgotten classes."""
+
+    role: ClassVar[str] = "reference"
+    seed: int | None = None  # by default the run's
+
+    def network(self, task: Task, seed: int) -> Network:
+        if task.models.retrained is None:
+            raise NotApplicable(f"no retrained {task.models.name} exists")
+        return task.models.retrained(seed if self.seed is None else self.seed)
+
+    def seconds(self, task: Task) -> float | None:
+        estimate = task.models.retraining_seconds
+        return estimate() if estimate else None

@@ -1,0 +1,64 @@
+"""Where things are kept, and how a file is written so that no reader sees half of it."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+from unlearnbench.errors import BenchError
+
+
+def data_folder() -> Path:
+    default = platformdirs.user_data_dir("unlearnbench")
+    return Path(os.environ.get("UNLEARNBENCH_DATA") or default).expanduser()
+
+
+def cache_folder() -> Path:
+    default = platformdirs.user_cache_dir("unlearnbench")
+    return Path(os.environ.get("UNLEARNBENCH_CACHE") or default).expanduser()
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Make the folder of `path`, and turn a full or read-only disk into a message."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise BenchError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def publish(finished: Path, path: Path) -> None:
+    with finished.open("rb+") as file:
+        os.fsync(file.fileno())
+    finished.replace(path)
+
+
+def write_file(path: Path, content: str | bytes) -> None:
+    """Replace `path` in one step: it holds all of the old content or all of the new."""
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
+    with writing(path):
+        try:
+            draft.write_bytes(content.encode() if isinstance(content, str) else content)
+            publish(draft, path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def read_file(path: Path, limit: int = 64 << 20) -> bytes:
+    try:
+        if (size := path.stat().st_size) > limit:
+            raise BenchError(f"{path} holds {size >> 20} MiB; the limit is {limit >> 20} MiB")
+        return path.read_bytes()
+    except OSError as error:
+        raise BenchError(f"cannot read {path}: {error.strerror}") from error
+
+
+def read_text(path: Path) -> str:
+    try:
+        return read_file(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise BenchError(f"{path} is not UTF-8 text; save it as UTF-8") from error

@@ -1,0 +1,1 @@
+"""The built-in methods, one to a file. They use only the public API, as a plugin would."""

@@ -1,0 +1,18 @@
+from dataclasses import dataclass
+
+from unlearnbench import Classifier, ForgetRequest
+from unlearnbench.methods.tsbgm import TSBGM
+
+
+@dataclass(frozen=True)
+class TSBGRM(TSBGM):
+    """Destroy and repair the head, with bias gradients reversed so that all biases fall together.
+
+    Two-Stage Bias Gradient Reversal (Zheng et al. 2026). The paper's text and code disagree, so
+    this is a reconstruction: it ascends, as the code does, and flips the retained biases'
+    gradients, which moves each bias as the paper's equations say.
+    """
+
+    def edit_gradients(self, model: Classifier, request: ForgetRequest) -> None:
+        if (gradient := model.bias().grad) is not None:
+            gradient[request.retain_classes] *= -1

@@ -1,0 +1,74 @@
+"""Intersectional redistribution on CelebA (Liu et al. 2015), with zero-shot CLIP."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from unlearnbench.errors import BenchError
+from unlearnbench.suite import Setup, Suite
+from unlearnbench.suites import PARAMS, THRESHOLDS
+
+if TYPE_CHECKING:
+    from unlearnbench.data.dataset import Dataset
+    from unlearnbench.task import Task
+
+SAMPLE = Path(__file__).with_name("celeba_sample.txt")
+OFFICIAL_TEST_IMAGES = 19_962
+PLAN = {"validation": {"validation": 0.2, "attack": 0.2, "fit": 0.6}, "test": {"test": 1.0}}
+PROMPTS = {
+    "young-female": "a photo of a young woman",
+    "young-male": "a photo of a young man",
+    "old-female": "a photo of an old woman",
+    "old-male": "a photo of an old man",
+}
+
+
+def note(dataset: "Dataset") -> str | None:
+    count = int((dataset.splits == "test").sum())
+    return None if count == OFFICIAL_TEST_IMAGES else f"sample of {count:,}"
+
+
+def build(suite: Suite, setup: Setup) -> "Task":
+    from unlearnbench.data.celeba import read_celeba
+    from unlearnbench.data.groups import Groups
+    from unlearnbench.device import choose_device
+    from unlearnbench.models.clip import Clip
+    from unlearnbench.task import assemble, forget_set
+
+    groups = Groups(setup.attributes or ("Young", "Male"))
+    names = groups.names()
+    prompts = setup.prompts or [PROMPTS[name] for name in names if name in PROMPTS]
+    if len(prompts) != len(names):
+        raise BenchError(f"give one --prompt for each group, in this order: {', '.join(names)}")
+    # Resolving the model may download it, so what can be refused is refused first.
+    choose_device(setup.device)
+    forget_set(setup.forget or names[:1], names, suite.name)
+    source, clip = read_celeba(suite.locate(), groups), Clip(setup.model or "ViT-B-32")
+    return assemble(
+        suite,
+        setup,
+        source=source,
+        preprocess=clip.preprocess,
+        plan=PLAN,
+        forget=names[:1],
+        models=lambda images, roles, forget: clip.models(prompts, images.device),
+        note=note,
+    )
+
+
+def download(folder: Path) -> None:
+    from torchvision.datasets import CelebA
+
+    CelebA(str(folder), split="test", download=True)
+
+
+CELEBA = Suite(
+    "celeba",
+    "CelebA's Young x Male groups with zero-shot CLIP",
+    build,
+    takes=("model", "attributes", "prompts", "fit_on_test"),
+    folders=("celeba", "CelebA", "celeba.zip"),
+    download=download,
+    by_default=True,
+    thresholds=THRESHOLDS,
+    params=PARAMS,
+)

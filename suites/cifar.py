@@ -1,0 +1,47 @@
+"""Class forgetting on CIFAR-10 and CIFAR-100 (Krizhevsky 2009), with a ResNet-18."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from unlearnbench.models.recipe import PAPER, QUICK
+from unlearnbench.suite import Setup, Suite
+from unlearnbench.suites import PARAMS, THRESHOLDS
+from unlearnbench.suites.from_scratch import from_scratch
+
+if TYPE_CHECKING:
+    from unlearnbench.task import Task
+
+TEN = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
+
+
+def build(count: int, suite: Suite, setup: Setup) -> "Task":
+    from unlearnbench.data.cifar import read_cifar
+
+    source = read_cifar(suite.locate(), count, TEN if count == 10 else ())
+    recipes = {"quick": QUICK, "paper": PAPER}
+    return from_scratch(suite, setup, source, size=32, recipes=recipes, forget=["3", "4", "5"])
+
+
+def download(count: int, folder: Path) -> None:
+    from torchvision import datasets
+
+    getattr(datasets, f"CIFAR{count}")(str(folder), download=True)
+
+
+def cifar(count: int, unpacked: str) -> Suite:
+    return Suite(
+        f"cifar{count}",
+        f"CIFAR-{count} with a ResNet-18 trained from scratch",
+        partial(build, count),
+        takes=("recipe",),
+        folders=(f"cifar{count}", unpacked, f"cifar-{count}-python.tar.gz"),
+        download=partial(download, count),
+        by_default=count == 10,
+        thresholds=THRESHOLDS,
+        params=PARAMS,
+    )
+
+
+CIFAR10 = cifar(10, "cifar-10-batches-py")
+CIFAR100 = cifar(100, "cifar-100-python")

@@ -1,0 +1,52 @@
+"""What the suites that train their own models have in common."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from unlearnbench.errors import unknown
+from unlearnbench.models.recipe import Recipe
+from unlearnbench.suite import Setup, Suite
+
+if TYPE_CHECKING:
+    from unlearnbench.data.source import Source
+    from unlearnbench.task import Plan, Task
+
+WEIGHTS = Path(__file__).with_name("weights")
+
+# A tenth of the training split is held out: for tuning methods, and for the audits' attackers.
+HELD_OUT = {"train": {"validation": 0.06, "attack": 0.04, "fit": 0.9}, "test": {"test": 1.0}}
+
+
+def from_scratch(
+    suite: Suite,
+    setup: Setup,
+    source: "Source",
+    *,
+    size: int,
+    recipes: Mapping[str, Recipe],
+    forget: Sequence[str],
+    plan: "Plan" = HELD_OUT,
+    references: int = 3,
+) -> "Task":
+    from unlearnbench.data.augment import Augment
+    from unlearnbench.data.decode import Preprocess
+    from unlearnbench.models.trained import trained_models
+    from unlearnbench.task import assemble
+
+    name = setup.recipe or "quick"
+    if name not in recipes:
+        raise unknown("recipe", name, recipes, suite.name)
+    recipe = recipes[name]
+    return assemble(
+        suite,
+        setup,
+        source=source,
+        preprocess=Preprocess(size),
+        plan=plan,
+        forget=forget,
+        augment=Augment(recipe.shift, recipe.flip),
+        models=lambda images, roles, labels: trained_models(
+            name, recipe, images, roles["fit"], labels, references, WEIGHTS
+        ),
+    )

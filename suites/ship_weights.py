@@ -1,0 +1,26 @@
+"""Train the shipped CIFAR-10 weights again: `python -m unlearnbench.suites.ship_weights`."""
+
+import shutil
+
+from unlearnbench.models.recipe import QUICK
+from unlearnbench.models.trained import retained, train_once, training_key
+from unlearnbench.suite import Setup
+from unlearnbench.suites.cifar import CIFAR10
+from unlearnbench.suites.from_scratch import WEIGHTS
+
+
+def main() -> None:
+    task = CIFAR10.build(CIFAR10, Setup())
+    kinds = {"original": task.fit, "retrained": retained(task.images, task.fit, task.forget)}
+    for seed in task.models.reference_seeds:
+        for kind, index in kinds.items():
+            name = f"cifar10-{kind}-seed{seed}"
+            trained = train_once(QUICK, task.images, index, seed, name)
+            for old in WEIGHTS.glob(f"{name}-*"):
+                old.unlink()
+            key = training_key(QUICK, task.images, index, seed)
+            print(shutil.copy(trained, WEIGHTS / f"{name}-{key[:12]}.safetensors"), flush=True)
+
+
+if __name__ == "__main__":
+    main()

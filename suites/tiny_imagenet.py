@@ -1,0 +1,37 @@
+"""Class forgetting on Tiny-ImageNet (Le and Yang 2015), with a ResNet-18."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from unlearnbench.models.recipe import PAPER, QUICK
+from unlearnbench.suite import Setup, Suite
+from unlearnbench.suites import PARAMS, THRESHOLDS
+from unlearnbench.suites.from_scratch import from_scratch
+
+if TYPE_CHECKING:
+    from unlearnbench.task import Task
+
+
+def build(suite: Suite, setup: Setup) -> "Task":
+    from unlearnbench.data.tiny_imagenet import read_tiny_imagenet
+
+    source, recipes = read_tiny_imagenet(suite.locate()), {"quick": QUICK, "paper": PAPER}
+    return from_scratch(suite, setup, source, size=64, recipes=recipes, forget=["3", "4", "5"])
+
+
+def download(folder: Path) -> None:
+    from torchvision.datasets.utils import download_url
+
+    download_url("https://cs231n.stanford.edu/tiny-imagenet-200.zip", str(folder))
+
+
+TINY_IMAGENET = Suite(
+    "tiny-imagenet",
+    "Tiny-ImageNet with a ResNet-18 trained from scratch",
+    build,
+    takes=("recipe",),
+    folders=("tiny-imagenet", "tiny-imagenet-200", "tiny-imagenet-200.zip"),
+    download=download,
+    thresholds=THRESHOLDS,
+    params=PARAMS,
+)
