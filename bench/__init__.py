@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from unlearnbench.cards import load_scorecards as load_scorecards
     from unlearnbench.errors import BenchError as BenchError
     from unlearnbench.errors import NotApplicable as NotApplicable
+    from unlearnbench.loop import anneal as anneal
     from unlearnbench.loop import descend as descend
+    from unlearnbench.loop import distillation as distillation
     from unlearnbench.loop import sgd as sgd
     from unlearnbench.models.classifier import Classifier as Classifier
     from unlearnbench.models.classifier import mark_middle as mark_middle
@@ -26,7 +28,9 @@ _HOMES = {
     "load_scorecards": "cards",
     "BenchError": "errors",
     "NotApplicable": "errors",
+    "anneal": "loop",
     "descend": "loop",
+    "distillation": "loop",
     "sgd": "loop",
     "Classifier": "models.classifier",
     "mark_middle": "models.classifier",

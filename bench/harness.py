@@ -18,7 +18,7 @@ from unlearnbench.isolation import isolated
 from unlearnbench.lending import Feed, Loan, forget_request
 from unlearnbench.models.classifier import Classifier
 from unlearnbench.models.network import Network
-from unlearnbench.outputs import Outputs, from_cache, observe, through_model
+from unlearnbench.outputs import Outputs, forward_of, from_cache, observe
 from unlearnbench.references import Finished
 from unlearnbench.request import Unlearner
 from unlearnbench.scorecard import Timing
@@ -103,11 +103,7 @@ class Harness:
         loan, model, feeds, seconds = self.round(method, original, seed)
         reached, rounds = loan.reached_encoder and task.train != "head", [seconds]
         with isolated(seed), blamed("the returned model"):
-            forward = (
-                from_cache(task, model.adapter, model.head)
-                if loan.only_head_changed(model)
-                else through_model(task, model)
-            )
+            forward = forward_of(task, loan, model)
             outputs = observe(task, forward, partial(self.activations, original), model.head)
             relearned = self.relearned(model, original) if full else {}
         while len(rounds) < MAX_ROUNDS and sum(rounds) + rounds[-1] < ROUNDS_SECONDS:

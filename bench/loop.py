@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from torch.optim import Optimizer
-from torch.optim.lr_scheduler import LRScheduler
+from torch.optim.lr_scheduler import LambdaLR, LRScheduler
 
 
 def descend(
@@ -35,3 +36,15 @@ def sgd(
 ) -> torch.optim.SGD:
     """SGD with the field's usual momentum and decay, as one fused kernel."""
     return torch.optim.SGD(parameters, lr, momentum, weight_decay=weight_decay, fused=True)
+
+
+def anneal(optimizer: Optimizer, steps: int) -> LRScheduler:
+    """A rate that falls linearly to 0 over `steps`."""
+    return LambdaLR(optimizer, lambda step: max(0, 1 - step / max(steps, 1)))
+
+
+def distillation(student: Tensor, teacher: Tensor, temperature: float = 1.0) -> Tensor:
+    """KL(teacher || student) of softened logits, as a mean over images. Teachers may hold -inf."""
+    target = (teacher.detach() / temperature).softmax(1)
+    divergence = F.kl_div((student / temperature).log_softmax(1), target, reduction="batchmean")
+    return divergence * temperature**2

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from unlearnbench.activations import Activations, batch_size, tapped
 from unlearnbench.errors import MethodError
-from unlearnbench.lending import Feed
+from unlearnbench.lending import Feed, Loan
 from unlearnbench.models.classifier import Classifier, find_middle
 from unlearnbench.progress import progress
 from unlearnbench.task import Task
@@ -109,6 +109,13 @@ def through_model(task: Task, model: Classifier) -> Forward:
                 bar.update(len(rows))
 
     return forward
+
+
+def forward_of(task: Task, loan: Loan, result: Classifier) -> Forward:
+    """Cached features stand in for the encoder only if the method never reached it."""
+    if loan.only_head_changed(result):
+        return from_cache(task, result.adapter, result.head)
+    return through_model(task, result)
 
 
 @torch.no_grad()

@@ -63,38 +63,37 @@ class Split:
         """The original encoder's outputs, from the cache: (images, features)."""
         return self._pool.features(self._rows)
 
-    def steps(self, size: int) -> int:
-        """How many batches of at most `size` make one epoch."""
+    def steps(self, size: int, epochs: float = 1) -> int:
+        """How many batches of at most `size` make that many epochs."""
         if size < 1:
             raise ValueError(f"a batch must hold at least one image, not {size}")
-        return math.ceil(len(self) / size)
+        return math.ceil(epochs * math.ceil(len(self) / size))
 
-    def _epoch(self, size: int, shuffle: bool) -> tuple[Tensor, ...]:
+    def _positions(self, size: int, epochs: float, shuffle: bool) -> Iterator[Tensor]:
         count, generator = len(self), self._pool.generator
-        order = torch.randperm(count, generator=generator) if shuffle else torch.arange(count)
-        return order.tensor_split(self.steps(size)) if count else ()
+        for done in range(0, self.steps(size, epochs), self.steps(size) or 1):
+            order = torch.randperm(count, generator=generator) if shuffle else torch.arange(count)
+            yield from order.tensor_split(self.steps(size))[: self.steps(size, epochs) - done]
 
     def batches(
-        self, size: int, *, epochs: int = 1, augment: bool = False, shuffle: bool = True
+        self, size: int, *, epochs: float = 1, augment: bool = False, shuffle: bool = True
     ) -> Iterator[Batch]:
         """(inputs, labels) in batches of nearly equal length, none longer than `size`."""
-        for _ in range(epochs):
-            for positions in self._epoch(size, shuffle):
-                batch = self[positions]
-                yield batch.inputs(augment=augment), batch.labels()
+        for positions in self._positions(size, epochs, shuffle):
+            batch = self[positions]
+            yield batch.inputs(augment=augment), batch.labels()
 
     def cycle(self, size: int, *, augment: bool = False) -> Iterator[Batch]:
         """Batches without end, to pair with another split's."""
         while len(self):
             yield from self.batches(size, augment=augment)
 
-    def feature_batches(self, size: int, *, epochs: int = 1) -> Iterator[Batch]:
+    def feature_batches(self, size: int, *, epochs: float = 1) -> Iterator[Batch]:
         """(features, labels), shuffled, for methods that train the head alone."""
         features, labels = self.features(), self.labels()
-        for _ in range(epochs):
-            for positions in self._epoch(size, shuffle=True):
-                rows = positions.to(features.device, non_blocking=True)
-                yield features.index_select(0, rows), labels.index_select(0, rows)
+        for positions in self._positions(size, epochs, shuffle=True):
+            rows = positions.to(features.device, non_blocking=True)
+            yield features.index_select(0, rows), labels.index_select(0, rows)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
-"""Train the shipped CIFAR-10 weights again: `python -m unlearnbench.suites.ship_weights`."""
+"""Train the shipped weights again: `python -m unlearnbench.suites.ship_weights [SEED...]`."""
 
 import shutil
+import sys
 
 from unlearnbench.models.recipe import QUICK
 from unlearnbench.models.trained import retained, train_once, training_key
@@ -12,7 +13,7 @@ from unlearnbench.suites.from_scratch import WEIGHTS
 def main() -> None:
     task = CIFAR10.build(CIFAR10, Setup())
     kinds = {"original": task.fit, "retrained": retained(task.images, task.fit, task.forget)}
-    for seed in task.models.reference_seeds:
+    for seed in [int(word) for word in sys.argv[1:]] or task.models.reference_seeds:
         for kind, index in kinds.items():
             name = f"cifar10-{kind}-seed{seed}"
             trained = train_once(QUICK, task.images, index, seed, name)

@@ -1,0 +1,48 @@
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from unlearnbench import Classifier, ForgetRequest, Split
+
+
+def importance(model: Classifier, images: Split) -> list[Tensor]:
+    """The diagonal of the empirical Fisher information.
+
+    Each image's gradient is squared on its own, so batch size and order do not matter.
+    """
+    parameters = list(model.parameters())
+    totals = [torch.zeros_like(parameter) for parameter in parameters]
+    for x, y in images.batches(1, shuffle=False):
+        loss = F.cross_entropy(model(x), y)
+        gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
+        for total, gradient in zip(totals, gradients, strict=True):
+            total.addcmul_(gradient, gradient, value=1 / len(images))
+    return totals
+
+
+@dataclass(frozen=True)
+class SSD:
+    """Shrink the weights that matter far more to the forget set than to the whole training set.
+
+    Selective Synaptic Dampening (Foster et al. 2024): where I_forget > `alpha` I_all, multiply by
+    min(`dampening` I_all / I_forget, 1). I_all includes the forget set, so nothing is selected
+    once `alpha` exceeds 1 / the forget set's share of the images.
+    """
+
+    paper: ClassVar[str] = "https://arxiv.org/abs/2308.07707"
+    alpha: float = 2.0
+    dampening: float = 1.0  # the paper's lambda
+    images: int = 1000  # of each set
+
+    def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:
+        share = len(request.forget) / (len(request.forget) + len(request.retain))
+        sets = (request.forget, request.retain)
+        forget, retain = (importance(model, images.sample(self.images)) for images in sets)
+        for parameter, mine, others in zip(model.parameters(), forget, retain, strict=True):
+            whole = share * mine + (1 - share) * others
+            factor = (self.dampening * whole / mine).clamp(max=1)
+            parameter.detach().mul_(torch.where(mine > self.alpha * whole, factor, 1))
+        return model
