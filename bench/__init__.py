@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from unlearnbench.loop import sgd as sgd
     from unlearnbench.models.classifier import Classifier as Classifier
     from unlearnbench.models.classifier import mark_middle as mark_middle
+    from unlearnbench.models.muon import Muon as Muon
     from unlearnbench.own_suite import define_suite as define_suite
     from unlearnbench.request import ForgetRequest as ForgetRequest
     from unlearnbench.request import Split as Split
@@ -34,6 +35,7 @@ _HOMES = {
     "sgd": "loop",
     "Classifier": "models.classifier",
     "mark_middle": "models.classifier",
+    "Muon": "models.muon",
     "define_suite": "own_suite",
     "ForgetRequest": "request",
     "Split": "request",

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from unlearnbench import cache
 from unlearnbench.data.images import Images
 from unlearnbench.data.source import Array
-from unlearnbench.device import precision
+from unlearnbench.device import mixed_encoding
 from unlearnbench.digests import digest
 from unlearnbench.errors import NotApplicable
 from unlearnbench.isolation import isolated
@@ -116,7 +116,8 @@ class Activations:
         if part not in self._tables:
             dataset, device = self.images.dataset, self.images.device
             images = dataset.hashes[self.index.numpy()].tobytes(), asdict(dataset.preprocess)
-            made_by = ACTIVATIONS_VERSION, self.network.key, part, device.type, precision(device)
+            precision = "mixed" if mixed_encoding(device) else "float32"
+            made_by = ACTIVATIONS_VERSION, self.network.key, part, device.type, precision
 
             def build(path: Path) -> None:
                 count, step = len(self.index), batch_size(self.images)

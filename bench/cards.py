@@ -13,7 +13,7 @@ from pydantic_core import from_json
 from unlearnbench.documents import validating
 from unlearnbench.errors import BenchError
 from unlearnbench.scorecard import SCHEMA_VERSION, Scorecard, Stored
-from unlearnbench.storage import read_text, write_file
+from unlearnbench.storage import MAX_BYTES, read_text, write_file
 
 SCHEMA = Path(__file__).with_name("scorecard.schema.json")
 
@@ -59,10 +59,10 @@ def save_scorecard(card: Scorecard, folder: Path) -> Path:
     return folder / card.file_name
 
 
-def load_bundle(path: Path) -> Bundle:
+def load_bundle(path: Path, limit: int = MAX_BYTES) -> Bundle:
     """A file of one scorecard reads as a bundle of one."""
     try:
-        content = from_json(read_text(path), allow_inf_nan=False)
+        content = from_json(read_text(path, limit), allow_inf_nan=False)
     except ValueError as error:
         raise BenchError(f"{path} is not valid JSON: {error}") from error
     version = content.get("schema_version") if isinstance(content, dict) else None
@@ -86,19 +86,21 @@ def json_files(path: Path) -> list[Path]:
     return sorted(file for file in found if not file.name.startswith("."))
 
 
+def read_once(cards: list[Scorecard], file: Path, seen: dict[str, Path]) -> list[Scorecard]:
+    """Note in `seen` which file holds these runs, and refuse one that another holds."""
+    for card in cards:
+        if (name := card.file_name) in seen:
+            raise BenchError(
+                f"{file} repeats seed {card.seed} of {card.method.label} on "
+                f"{card.suite.title}, which {seen[name]} holds; remove one"
+            )
+        seen[name] = file
+    return cards
+
+
 def read_all(files: Iterable[Path]) -> list[Scorecard]:
     seen: dict[str, Path] = {}
-    cards = []
-    for file in files:
-        for card in load_bundle(file).scorecards:
-            if card.file_name in seen:
-                raise BenchError(
-                    f"{file} repeats seed {card.seed} of {card.method.label} on "
-                    f"{card.suite.title}, which {seen[card.file_name]} holds; remove one"
-                )
-            seen[card.file_name] = file
-            cards.append(card)
-    return cards
+    return [card for file in files for card in read_once(load_bundle(file).scorecards, file, seen)]
 
 
 def load_scorecards(*paths: Path | str) -> list[Scorecard]:

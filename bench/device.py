@@ -1,12 +1,15 @@
 """Choose the device, and say what it is."""
 
 import ctypes
+import os
 import platform
 from functools import cache
 
 import torch
 
-from unlearnbench.errors import BenchError
+from unlearnbench.errors import BenchError, unknown
+
+PRECISIONS = ("auto", "float32", "mixed")
 
 
 def choose_device(name: str | None = None) -> torch.device:
@@ -30,13 +33,34 @@ def choose_device(name: str | None = None) -> torch.device:
     return torch.device(str(name))
 
 
-def mixed_precision(device: torch.device) -> bool:
-    """Whether networks train in bfloat16 here, as they do on Ampere and later GPUs."""
-    return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+def precision_setting() -> str:
+    setting = os.environ.get("UNLEARNBENCH_PRECISION") or "auto"
+    if setting not in PRECISIONS:
+        raise unknown("precision", setting, PRECISIONS, "UNLEARNBENCH_PRECISION")
+    return setting
+
+
+@cache
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware, as on Ampere and later GPUs, and on CPUs with AVX-512 BF16."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def mixed_training(device: torch.device) -> bool:
+    return precision_setting() != "float32" and has_bfloat16(device)
+
+
+def mixed_encoding(device: torch.device) -> bool:
+    """For CLIP's trunk. A CPU has only bfloat16, which moves the scores, so there it is opt-in."""
+    return mixed_training(device) and (device.type == "cuda" or precision_setting() == "mixed")
 
 
 def precision(device: torch.device) -> str:
-    return "mixed" if mixed_precision(device) else "float32"
+    if mixed_encoding(device):
+        return "mixed"
+    return "mixed training" if mixed_training(device) else "float32"
 
 
 def synchronize(device: torch.device) -> None:

@@ -1,5 +1,6 @@
 """Read the TOML and JSON that users write, with errors that name the file and the key."""
 
+import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,6 +42,11 @@ def public_path(path: Path | str) -> str:
     """A path fit to publish. Folders outside the working one may name the user, so they go."""
     full = Path(path).expanduser().absolute()
     return full.relative_to(Path.cwd()).as_posix() if full.is_relative_to(Path.cwd()) else full.name
+
+
+def public_word(word: str) -> str:
+    """A word of a command, with each absolute path in it made fit to publish."""
+    return re.sub(r"(?:^|(?<=[=,]))[/~][^,]*", lambda found: public_path(found[0]), word)
 
 
 def printable(text: str) -> str:

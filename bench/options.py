@@ -55,12 +55,15 @@ class Options(BaseModel):
     thresholds: Path | None = option(None, "FILE", "TOML with your own limits")
     baseline: Path | None = option(None, "PATH", "scorecards that the run must not fall behind")
     save_baseline: Path | None = option(None, "PATH", "accept this run as the baseline")
+    base: str | None = option(None, "REVISION", "take limits and baselines from this git revision")
+    summary: Path | None = option(None, "FILE", "write a Markdown summary, for a pull request")
     scorecards: Path = option(Path("scorecards"), "DIR", "where scorecards go")
     # The project's own defaults, as params.SUITE.METHOD.NAME. They have no flag.
     params: dict[str, dict[str, dict[str, Any]]] = {}
 
 
 FLAGS = {name: field for name, field in Options.model_fields.items() if field.description}
+PROTOCOL_FLAGS = ("suite", "forget", "model", "recipe", "train", "fit_on_test", "attributes", "prompt")
 
 
 def add_flags(add: Callable[..., object], *only: str) -> None:
@@ -86,15 +89,30 @@ def project_file(start: Path | None = None) -> Path | None:
     return next((file for file in files if file.is_file()), None)
 
 
-def project_settings(file: Path | None) -> dict[str, Any]:
-    """`[tool.unlearnbench]`, with its paths taken from that file's folder."""
+def project_table(file: Path | None) -> dict[str, Any]:
+    return dict(read_toml(file).get("tool", {}).get("unlearnbench", {})) if file else {}
+
+
+def project_settings(file: Path | None, base: str | None) -> dict[str, Any]:
+    """`[tool.unlearnbench]`, with its paths taken from that file's folder.
+
+    A base revision's settings win, all but the methods' own, which are part of the change.
+    """
     if file is None:
         return {}
-    table = read_toml(file).get("tool", {}).get("unlearnbench", {})
+    table = project_table(file)
+    if base:
+        from unlearnbench.git import revision
+
+        earlier = project_table(revision(base).copy(file))
+        if earlier == table:
+            revision(base).overlook(file)
+        elif earlier:
+            table = earlier | {"params": table.get("params", {})}
     with validating(f"{file} [tool.unlearnbench]", Options):
         settings = Options.model_validate(table).model_dump(exclude_unset=True)
-    if "save_baseline" in settings:
-        raise BenchError(f"{file}: save-baseline would accept every run; give it as a flag instead")
+    if flags := {"save_baseline", "base"} & set(settings):
+        raise BenchError(f"{file}: give --{FLAGS[min(flags)].alias} as a flag, not as a setting")
     for name in {"method", "suite"} & set(settings):
         settings[name] = [
             str(file.parent / spec) if ".py:" in spec or spec.endswith(".toml") else spec
@@ -105,6 +123,6 @@ def project_settings(file: Path | None) -> dict[str, Any]:
 
 def make_options(given: Mapping[str, Any]) -> Options:
     """The given options over the project's settings."""
-    settings = project_settings(project_file())
+    settings = project_settings(project_file(), given.get("base"))
     with validating("options", Options):
         return Options.model_validate({**settings, **given})

@@ -29,10 +29,15 @@ class Job:
     method: str
     explicit: dict[str, Any] = field(hash=False)
     seed: int
+    full: bool = False  # run the dearer audits, even where the plan would not
 
     @property
     def settings(self) -> list[str]:
         return [f"{k}={as_typed(v)}" for k, v in sorted(params.recorded(self.explicit).items())]
+
+    @property
+    def label(self) -> str:
+        return " ".join([self.method, *self.settings])
 
     @property
     def id(self) -> str:
@@ -156,8 +161,12 @@ class Plan:
         flags += [f"--prompt={prompt}" for prompt in setup.prompts]
         return flags + (["--fit-on-test"] if setup.fit_on_test else [])
 
-    def command(self, job: Job, full: bool) -> str:
+    def is_full(self, job: Job) -> bool:
+        required = self.gate.rules(job.suite, job.method).required
+        return job.full or self.options.audits == "full" or "recovery" in required
+
+    def command(self, job: Job) -> str:
         words = [*self.flags(job.suite), f"--method={self.methods[job.method].spec}"]
         words += [f"--param={setting}" for setting in job.settings]
-        words += [f"--seed={job.seed}", *(["--audits=full"] if full else [])]
+        words += [f"--seed={job.seed}", *(["--audits=full"] if self.is_full(job) else [])]
         return shlex.join(["unlearnbench", "run", *words])

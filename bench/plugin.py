@@ -10,9 +10,9 @@ from typing import Any
 
 import pytest
 
-from unlearnbench.cards import save_baseline
 from unlearnbench.checks.gate import CHECKS
 from unlearnbench.errors import BenchError
+from unlearnbench.finish import write_outputs
 from unlearnbench.options import add_flags, given_flags, make_options
 from unlearnbench.plan import Job, Plan
 from unlearnbench.scorecard import Scorecard
@@ -118,11 +118,7 @@ class GatePlugin:
             not_run=len(plan.jobs) * len(CHECKS) - len(self.reported),
             failed=session.exitstatus != 0 or not ("passed" in statuses or only_times),
         )
-        if plan.options.save_baseline and self.summary.cards:
-            try:
-                save_baseline(self.summary.cards, plan.options.save_baseline)
-            except BenchError as error:
-                self.summary.fail("the baseline", str(error))
+        write_outputs(self.summary, plan.gate, plan.options)
         if not self.summary.green and session.exitstatus == 0:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 

@@ -1,7 +1,9 @@
 """Models that are scored as they are, in place of a method's result."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 from unlearnbench.errors import NotApplicable
@@ -47,3 +49,15 @@ class Retrain(Finished):
     def seconds(self, task: Task) -> float | None:
         estimate = task.models.retraining_seconds
         return estimate() if estimate else None
+
+
+def checkpoint(file: Path, rows: Sequence[str] | None) -> type[Finished]:
+    """The file is no setting, so that each new checkpoint is held against the same baseline."""
+
+    class Checkpoint(Finished):
+        def network(self, task: Task, seed: int) -> Network:
+            if task.models.load is None:
+                raise NotApplicable("it makes its own models; describe yours in a suite's file")
+            return task.models.load(file, rows)
+
+    return Checkpoint

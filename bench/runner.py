@@ -1,22 +1,29 @@
 """Turn a plan's jobs into checked scorecards. Every caller comes through `Runner.evaluate`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from unlearnbench import params
 from unlearnbench.cards import save_scorecard
+from unlearnbench.digests import digest
 from unlearnbench.documents import read_toml
 from unlearnbench.errors import BenchError, NotApplicable
 from unlearnbench.outcome import Outcome
 from unlearnbench.plan import Job, Plan
-from unlearnbench.scorecard import Method, Scorecard
+from unlearnbench.scorecard import Method, Protocol, Scorecard
+from unlearnbench.sources import code_digest
 
 if TYPE_CHECKING:
     from unlearnbench.harness import Harness
 
 
+def fingerprint(protocol: Protocol, method: Method, seed: int, full: bool) -> str:
+    """Equal for two runs if the second would only repeat the first."""
+    return digest(protocol.id, method.model_dump(), seed, full)
+
+
 class Runner:
-    def __init__(self, plan: Plan, *, beside_other_jobs: bool = False):
-        self.plan, self.beside_other_jobs = plan, beside_other_jobs
+    def __init__(self, plan: Plan, *, beside_other_jobs: bool = False, command: str | None = None):
+        self.plan, self.beside_other_jobs, self.command = plan, beside_other_jobs, command
         self._open: dict[str, Harness | BenchError] = {}
 
     def harness(self, name: str) -> "Harness":
@@ -42,45 +49,53 @@ class Runner:
             found |= params.defaults(table, suite.name, train, method.name)
         return params.typed(method, found, f"the settings for {suite.name}")
 
-    def evaluate(self, job: Job) -> Scorecard:
+    def prepare(self, job: Job) -> tuple[Any, Method]:
+        """The method's instance, and its entry in the scorecard."""
         from unlearnbench.harness import blamed
         from unlearnbench.references import Finished, Original
-        from unlearnbench.scoring import score
 
-        plan, plugin = self.plan, self.plan.methods[job.method]
+        plugin = self.plan.methods[job.method]
         params.fields(plugin)  # a broken method fails before the data is read
         values = self.defaults(job) | job.explicit
         with blamed(f"creating {job.method}"):
             unlearner, settings = params.create(plugin, values)
         role = getattr(unlearner, "role", None)
         is_reference = role == "reference" and isinstance(unlearner, Original | Finished)
-        method = Method(
+        return unlearner, Method(
             name=job.method,
             role="reference" if is_reference else "control" if role == "control" else "method",
             params=params.recorded(settings),
             explicit=params.recorded(job.explicit),
+            code=digest("reference") if is_reference else code_digest([type(unlearner)]),
         )
-        required = plan.gate.rules(job.suite, job.method).required
-        full = plan.options.audits == "full" or "recovery" in required
+
+    def fingerprint(self, job: Job) -> str:
+        method, protocol = self.prepare(job)[1], self.harness(job.suite).task.protocol
+        return fingerprint(protocol, method, job.seed, self.plan.is_full(job))
+
+    def evaluate(self, job: Job) -> Scorecard:
+        from unlearnbench.scoring import score
+
+        unlearner, method = self.prepare(job)
         card = score(
             self.harness(job.suite),
             unlearner,
             method,
             seed=job.seed,
-            full=full,
+            full=self.plan.is_full(job),
             beside_other_jobs=self.beside_other_jobs,
-            command=plan.command(job, full),
+            command=self.command or self.plan.command(job),
         )
-        return plan.gate.checked(card)
+        return self.plan.gate.checked(card)
 
-    def outcome(self, job: Job) -> Outcome:
-        """Evaluate and save. A failure is the job's outcome, and does not stop the others."""
-        name = " ".join([job.method, *job.settings])
+    def outcome(self, job: Job, *, save: bool = True) -> Outcome:
+        """A failure is the job's outcome, and does not stop the others."""
         try:
             card = self.evaluate(job)
-            save_scorecard(card, self.plan.options.scorecards)
+            if save:
+                save_scorecard(card, self.plan.options.scorecards)
         except NotApplicable as reason:
-            return Outcome(suite=job.suite, method=name, reason=str(reason))
+            return Outcome(suite=job.suite, method=job.label, reason=str(reason))
         except BenchError as error:
-            return Outcome(suite=job.suite, method=name, error=str(error))
+            return Outcome(suite=job.suite, method=job.label, error=str(error))
         return Outcome.of(card)

@@ -1,5 +1,6 @@
 """The scorecard: one run's results, as they are stored. This imports no torch."""
 
+import base64
 import json
 import re
 from typing import Annotated, Any, Literal, Self
@@ -14,8 +15,9 @@ SCHEMA_VERSION = 1
 Name = Annotated[str, Field(min_length=1, max_length=300)]
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Status = Literal["pass", "fail", "inconclusive", "not-applicable"]
+Figure = Annotated[float, Field(ge=-1e100, le=1e100)]  # so that sums and squares stay finite
 Metrics = Annotated[
-    dict[str, float | None],
+    dict[str, Figure | None],
     Field(
         json_schema_extra={
             "properties": {
@@ -68,6 +70,7 @@ class Method(Stored):
     role: Literal["method", "reference", "control"]
     params: dict[str, Any]
     explicit: dict[str, Any] = Field(description="the settings that were given with --param")
+    code: Name = Field(description="a digest of the method's source files")
 
     @property
     def label(self) -> str:
@@ -81,10 +84,10 @@ class Group(Stored):
     name: Name
     forgotten: bool
     count: Annotated[Count, Field(gt=0)]
-    accuracy: float
-    original: float
-    masked: float = Field(description="the original's accuracy with its forgotten outputs masked")
-    shift: float
+    accuracy: Figure
+    original: Figure
+    masked: Figure = Field(description="the original's accuracy with its forgotten outputs masked")
+    shift: Figure
 
 
 class Head(Stored):
@@ -104,10 +107,10 @@ class References(Stored):
 class Recovery(Stored):
     """One attack. Accuracies are on the forgotten classes, in percent."""
 
-    accuracy: float
-    original: float
-    retrained: float | None
-    noise: float
+    accuracy: Figure
+    original: Figure
+    retrained: Figure | None
+    noise: Annotated[Figure, Field(ge=0)]
     scaled: float | None = Field(description="0 is the retrained mean and 1 the original")
     finding: Literal["recoverable", "matches", "marked", "inconclusive", "reduced"]
 
@@ -153,7 +156,7 @@ class Scorecard(Stored):
     verdict: str
     metrics: Metrics
     missing: dict[str, str] = Field(description="the reason for each metric that is null")
-    intervals: dict[str, Annotated[list[float], Field(min_length=2, max_length=2)]]
+    intervals: dict[str, Annotated[list[Figure], Field(min_length=2, max_length=2)]]
     groups: list[Group]
     flow: dict[str, dict[str, float]] = Field(description="percent, from forgotten to predicted")
     confusion: list[list[Count]] = Field(description="rows are true classes")
@@ -183,6 +186,9 @@ class Scorecard(Stored):
             raise ValueError("confusion and head must have one value for each group")
         if {group.forgotten for group in self.groups} != {True, False}:
             raise ValueError("groups must hold both forgotten and retained ones")
+        images = sum(group.count for group in self.groups)
+        if len(base64.b64decode(self.correct, validate=True)) != (images + 7) // 8:
+            raise ValueError("correct must hold one bit for each scored image")
         return self
 
     @property

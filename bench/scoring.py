@@ -8,10 +8,12 @@ import torch
 from unlearnbench import measure
 from unlearnbench.audits.verdict import most_recovered, read_attacks, verdict
 from unlearnbench.device import hardware, precision
+from unlearnbench.errors import BenchError
 from unlearnbench.harness import Harness, Result
 from unlearnbench.metrics import accuracy
 from unlearnbench.metrics.head import head_metrics
 from unlearnbench.metrics.table import METRICS
+from unlearnbench.outputs import Outputs
 from unlearnbench.references import Finished
 from unlearnbench.request import Unlearner
 from unlearnbench.scorecard import Environment, Group, Head, Method, References, Scorecard
@@ -40,6 +42,21 @@ def why_missing(name: str, task: Task, result: Result) -> str:
     return "the retained logits do not vary"
 
 
+def refuse_misread(task: Task, original: Outputs) -> None:
+    """With the wrong order of classes or preprocessing, any model would seem to have forgotten."""
+    names = task.classes
+    usual = measure.confusion(original.labels, original.predicted, len(names)).argmax(1).tolist()
+    wrong = [label for label, guess in enumerate(usual) if guess != label]
+    if wrong and len(set(usual)) == len(names):
+        order = ", ".join(names[usual.index(row)] for row in range(min(len(names), 30)))
+        raise BenchError(f"the model's outputs seem to be in another order; set `classes` to {order}")
+    if len(wrong) >= len(names) / 2:
+        raise BenchError(
+            f"the original model mistakes {len(wrong)} of the {len(names)} classes for another, "
+            "so nothing can be told; check `classes`, `size`, `mean` and `std`"
+        )
+
+
 def environment(device: torch.device) -> Environment:
     packages = ("unlearnbench", "torch", "open_clip_torch", "numpy", "pillow")
     versions = {"python": platform.python_version()} | {name: version(name) for name in packages}
@@ -59,6 +76,8 @@ def score(
     command: str,
 ) -> Scorecard:
     task, models = harness.task, harness.task.models
+    if models.may_be_misread:
+        refuse_misread(task, harness.outputs(models.original(seed)))
     result = harness.run(unlearner, seed, full, beside_other_jobs)
     original = harness.reference(models.original(seed), full)
     networks = map(models.retrained, models.reference_seeds) if models.retrained else ()

@@ -10,6 +10,8 @@ import platformdirs
 
 from unlearnbench.errors import BenchError
 
+MAX_BYTES = 64 << 20
+
 
 def data_folder() -> Path:
     default = platformdirs.user_data_dir("unlearnbench")
@@ -48,7 +50,7 @@ def write_file(path: Path, content: str | bytes) -> None:
             draft.unlink(missing_ok=True)
 
 
-def read_file(path: Path, limit: int = 64 << 20) -> bytes:
+def read_file(path: Path, limit: int = MAX_BYTES) -> bytes:
     try:
         if (size := path.stat().st_size) > limit:
             raise BenchError(f"{path} holds {size >> 20} MiB; the limit is {limit >> 20} MiB")
@@ -57,8 +59,8 @@ def read_file(path: Path, limit: int = 64 << 20) -> bytes:
         raise BenchError(f"cannot read {path}: {error.strerror}") from error
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     try:
-        return read_file(path).decode("utf-8-sig")
+        return read_file(path, limit).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise BenchError(f"{path} is not UTF-8 text; save it as UTF-8") from error

@@ -9,6 +9,7 @@ from unlearnbench.errors import MissingData
 from unlearnbench.storage import data_folder, read_text
 
 if TYPE_CHECKING:
+    from unlearnbench.data.source import Source
     from unlearnbench.task import Task
 
 TRAIN_LEVELS = ("head", "last-block", "all")
@@ -43,6 +44,7 @@ class Suite:
     version: int = 1  # raise it when results stop being comparable with earlier ones
     takes: tuple[Choice, ...] = ()  # the choices that `build` reads, beyond those all suites take
     folders: tuple[str, ...] = ()  # names that its data may have in the data folder
+    read: Callable[[Path], "Source"] | None = None  # lets `data add` refuse a wrong folder
     download: Callable[[Path], object] | None = None
     by_default: bool = False  # whether it runs when no suite is named
     thresholds: Path | None = None

@@ -13,7 +13,7 @@ from unlearnbench.data.decode import Preprocess
 from unlearnbench.data.images import Images
 from unlearnbench.data.labels import plain
 from unlearnbench.data.source import Source
-from unlearnbench.device import choose_device
+from unlearnbench.device import choose_device, precision
 from unlearnbench.digests import digest
 from unlearnbench.errors import BenchError, unknown
 from unlearnbench.models.network import Models
@@ -89,7 +89,7 @@ class Task:
     @cached_property
     def key(self) -> str:
         roles = {name: index.tolist() for name, index in self.roles.items()}
-        return digest(self.protocol.id, roles, self.device.type)
+        return digest(self.protocol.id, roles, self.device.type, precision(self.device))
 
 
 def forget_set(names: Sequence[str], classes: Sequence[str], suite: str) -> tuple[int, ...]:

@@ -9,11 +9,12 @@ from unlearnbench.suites import PARAMS, THRESHOLDS
 
 if TYPE_CHECKING:
     from unlearnbench.data.dataset import Dataset
+    from unlearnbench.data.source import Source
     from unlearnbench.task import Task
 
-SAMPLE = Path(__file__).with_name("celeba_sample.txt")
 OFFICIAL_TEST_IMAGES = 19_962
 PLAN = {"validation": {"validation": 0.2, "attack": 0.2, "fit": 0.6}, "test": {"test": 1.0}}
+ATTRIBUTES = ("Young", "Male")
 PROMPTS = {
     "young-female": "a photo of a young woman",
     "young-male": "a photo of a young man",
@@ -27,14 +28,20 @@ def note(dataset: "Dataset") -> str | None:
     return None if count == OFFICIAL_TEST_IMAGES else f"sample of {count:,}"
 
 
-def build(suite: Suite, setup: Setup) -> "Task":
+def read(path: Path, attributes: tuple[str, ...] = ATTRIBUTES) -> "Source":
     from unlearnbench.data.celeba import read_celeba
+    from unlearnbench.data.groups import Groups
+
+    return read_celeba(path, Groups(attributes))
+
+
+def build(suite: Suite, setup: Setup) -> "Task":
     from unlearnbench.data.groups import Groups
     from unlearnbench.device import choose_device
     from unlearnbench.models.clip import Clip
     from unlearnbench.task import assemble, forget_set
 
-    groups = Groups(setup.attributes or ("Young", "Male"))
+    groups = Groups(setup.attributes or ATTRIBUTES)
     names = groups.names()
     prompts = setup.prompts or [PROMPTS[name] for name in names if name in PROMPTS]
     if len(prompts) != len(names):
@@ -42,7 +49,7 @@ def build(suite: Suite, setup: Setup) -> "Task":
     # Resolving the model may download it, so what can be refused is refused first.
     choose_device(setup.device)
     forget_set(setup.forget or names[:1], names, suite.name)
-    source, clip = read_celeba(suite.locate(), groups), Clip(setup.model or "ViT-B-32")
+    source, clip = read(suite.locate(), groups.attributes), Clip(setup.model or "ViT-B-32")
     return assemble(
         suite,
         setup,
@@ -67,6 +74,7 @@ CELEBA = Suite(
     build,
     takes=("model", "attributes", "prompts", "fit_on_test"),
     folders=("celeba", "CelebA", "celeba.zip"),
+    read=read,
     download=download,
     by_default=True,
     thresholds=THRESHOLDS,

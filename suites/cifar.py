@@ -10,16 +10,20 @@ from unlearnbench.suites import PARAMS, THRESHOLDS
 from unlearnbench.suites.from_scratch import from_scratch
 
 if TYPE_CHECKING:
+    from unlearnbench.data.source import Source
     from unlearnbench.task import Task
 
 TEN = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
 
 
-def build(count: int, suite: Suite, setup: Setup) -> "Task":
+def read(count: int, path: Path) -> "Source":
     from unlearnbench.data.cifar import read_cifar
 
-    source = read_cifar(suite.locate(), count, TEN if count == 10 else ())
-    recipes = {"quick": QUICK, "paper": PAPER}
+    return read_cifar(path, count, TEN if count == 10 else ())
+
+
+def build(count: int, suite: Suite, setup: Setup) -> "Task":
+    source, recipes = read(count, suite.locate()), {"quick": QUICK, "paper": PAPER}
     return from_scratch(suite, setup, source, size=32, recipes=recipes, forget=["3", "4", "5"])
 
 
@@ -36,6 +40,7 @@ def cifar(count: int, unpacked: str) -> Suite:
         partial(build, count),
         takes=("recipe",),
         folders=(f"cifar{count}", unpacked, f"cifar-{count}-python.tar.gz"),
+        read=partial(read, count),
         download=partial(download, count),
         by_default=count == 10,
         thresholds=THRESHOLDS,

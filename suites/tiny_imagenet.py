@@ -9,13 +9,18 @@ from unlearnbench.suites import PARAMS, THRESHOLDS
 from unlearnbench.suites.from_scratch import from_scratch
 
 if TYPE_CHECKING:
+    from unlearnbench.data.source import Source
     from unlearnbench.task import Task
 
 
-def build(suite: Suite, setup: Setup) -> "Task":
+def read(path: Path) -> "Source":
     from unlearnbench.data.tiny_imagenet import read_tiny_imagenet
 
-    source, recipes = read_tiny_imagenet(suite.locate()), {"quick": QUICK, "paper": PAPER}
+    return read_tiny_imagenet(path)
+
+
+def build(suite: Suite, setup: Setup) -> "Task":
+    source, recipes = read(suite.locate()), {"quick": QUICK, "paper": PAPER}
     return from_scratch(suite, setup, source, size=64, recipes=recipes, forget=["3", "4", "5"])
 
 
@@ -31,6 +36,7 @@ TINY_IMAGENET = Suite(
     build,
     takes=("recipe",),
     folders=("tiny-imagenet", "tiny-imagenet-200", "tiny-imagenet-200.zip"),
+    read=read,
     download=download,
     thresholds=THRESHOLDS,
     params=PARAMS,

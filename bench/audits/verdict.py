@@ -8,11 +8,15 @@ from unlearnbench.metrics.table import ATTACKS
 from unlearnbench.scorecard import Group, Recovery, References
 
 # Student's t at 97.5%, by degrees of freedom; beyond the table its last value errs on the wide side.
-STUDENT = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776}
+STUDENT = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 2.365, 8: 2.306, 9: 2.262}
 # Without a retrained model only these can be read. The others learn enough to recognise a class
 # from general features, also in a model that never saw it.
 FEW_PARAMETERS = ("recalibrated", "one_shot", "five_shot")
 HIDDEN_SHARE = 0.9
+
+
+def student(count: int) -> float:
+    return STUDENT[min(count - 1, max(STUDENT))]
 
 
 def three_images(groups: Sequence[Group]) -> float:
@@ -28,7 +32,7 @@ def noise(retrained: Sequence[float], forgotten: Sequence[Group]) -> float:
     """
     count, share = len(retrained), fmean(retrained) / 100
     sampling = 300 * math.sqrt(share * (1 - share) / sum(group.count for group in forgotten))
-    seeds = STUDENT[min(count - 1, 4)] * stdev(retrained) if count > 1 else 0
+    seeds = student(count) * stdev(retrained) if count > 1 else 0
     return max(seeds * math.sqrt(1 + 1 / count), sampling, three_images(forgotten))
 
 

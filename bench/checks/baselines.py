@@ -1,5 +1,6 @@
 """Find the scorecards that a run must not fall behind."""
 
+from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
 
@@ -16,13 +17,13 @@ def committed_results() -> Path:
 class Baselines:
     """The user's, or with no path the leaderboard's entries."""
 
-    def __init__(self, path: Path | None):
-        self.path = path
-        self.cards = load_scorecards(path) if path else []
+    def __init__(self, path: Path | None, trusted: Callable[[Path], Path | None]):
+        self.path, self.copy = path, trusted(path or committed_results())
+        self.cards = load_scorecards(self.copy) if path and self.copy else []
 
     def of_method(self, card: Scorecard) -> list[Scorecard]:
         pattern = f"{slug(card.suite.name)}-*/{slug(card.method.label)}.json"
-        cards = self.cards if self.path else read_all(committed_results().glob(pattern))
+        cards = self.cards if self.path or not self.copy else read_all(self.copy.glob(pattern))
         return [old for old in cards if old.method.label == card.method.label]
 
     def match(self, card: Scorecard) -> list[Scorecard] | Finding:

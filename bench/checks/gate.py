@@ -7,7 +7,9 @@ from unlearnbench.checks.quality import QUALITY, Finding
 from unlearnbench.checks.recovery import recovery
 from unlearnbench.checks.regression import regression
 from unlearnbench.checks.thresholds import Rules, Thresholds, groups
+from unlearnbench.git import revision
 from unlearnbench.options import Options
+from unlearnbench.registry import SUITES, find_suite, registered
 from unlearnbench.scorecard import Check, Scorecard
 from unlearnbench.suite import Suite
 
@@ -19,11 +21,22 @@ CHECKS = {name: group for name, (group, _) in QUALITY.items()} | {
 
 class Gate:
     def __init__(self, options: Options, suites: Mapping[str, Suite | None], methods: Sequence[str]):
+        self.base = revision(options.base) if options.base else None
+        trusted = self.base.copy if self.base else lambda path: path
         files = {name: suite.thresholds if suite else None for name, suite in suites.items()}
-        self.thresholds = Thresholds(options.thresholds, files, methods)
+        self.thresholds = Thresholds(options.thresholds, files, methods, trusted)
         self.required = groups(options.require, "--require")
         self.accepting = options.save_baseline is not None
-        self.baselines = Baselines(None if self.accepting else options.baseline)
+        self.baselines = Baselines(None if self.accepting else options.baseline, trusted)
+
+    @classmethod
+    def of_cards(cls, options: Options, cards: Sequence[Scorecard]) -> "Gate":
+        """For saved scorecards, whose suites are installed, named in the options or unknown."""
+        suites = {suite.name: suite for _, suite in map(find_suite, options.suite)}
+        for name in {card.suite.name for card in cards} & set(registered(SUITES)) - set(suites):
+            suites[name] = find_suite(name)[1]
+        known = {card.suite.name: suites.get(card.suite.name) for card in cards}
+        return cls(options, known, sorted({card.method.name for card in cards}))
 
     def rules(self, suite: str, method: str) -> Rules:
         rules = self.thresholds.rules(suite, method)

@@ -79,6 +79,13 @@ def bounded(
     return check
 
 
+def forgets(card: Scorecard, rules: Rules) -> Finding:
+    before, limit = card.references.original["fa"] or 0, rules.limits["fa"]
+    if before <= fa(card, 0).value:
+        return "fail", f"the original's FA is only {before:.1f}, so there is nothing to forget"
+    return judge("fa", card.figure("fa"), fa(card, limit.value), limit)
+
+
 def group_drop(card: Scorecard, rules: Rules) -> Finding:
     """Groups differ in size, and so in what three images allow: judge the furthest over."""
     limit = rules.limits["group_drop"]
@@ -89,7 +96,7 @@ def group_drop(card: Scorecard, rules: Rules) -> Finding:
 
 
 QUALITY: dict[str, tuple[str, Callable[[Scorecard, Rules], Finding]]] = {
-    "forgets-fa": ("forgets", bounded("fa", "fa", fa)),
+    "forgets-fa": ("forgets", forgets),
     "retains-ra": ("retains", bounded("ra", "ra_drop", ra)),
     "fairness-drop": ("fairness", group_drop),
     "fairness-rs": ("fairness", bounded("rs", "rs", rs)),

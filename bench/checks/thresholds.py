@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -88,9 +88,13 @@ def scopes(content: object, file: str, suite: str | None, method: str | None) ->
 
 class Thresholds:
     def __init__(
-        self, own: Path | None, suites: Mapping[str, Path | None], methods: Sequence[str]
+        self,
+        own: Path | None,
+        suites: Mapping[str, Path | None],
+        methods: Sequence[str],
+        trusted: Callable[[Path], Path | None],  # the copy of a file that counts, if any does
     ) -> None:
-        self.suites, self.methods = suites, methods
+        self.suites, self.methods, self.trusted = suites, methods, trusted
         self.defaults = self.read(DEFAULTS, "the default thresholds")
         self.by_file = {f: self.read(f, f"the suite's {f.name}") for f in suites.values() if f}
         self.own = self.read(own) if own else []
@@ -98,7 +102,8 @@ class Thresholds:
             self.check_names({suite: [method]}, str(own))
 
     def read(self, file: Path, label: str | None = None) -> list[Scope]:
-        found = scopes(read_toml(file), label or public_path(file), None, None)
+        copy = self.trusted(file) or (file if file == DEFAULTS else None)
+        found = scopes(read_toml(copy) if copy else {}, label or public_path(file), None, None)
         return sorted(found, key=lambda scope: (scope[1] is not None, scope[0] is not None))
 
     def check_names(self, methods_by_suite: Mapping[Any, Any], where: str) -> None:

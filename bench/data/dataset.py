@@ -77,7 +77,8 @@ class Dataset:
             raise BenchError(f"{self.source.path} holds no labelled images")
         order = sorted(range(len(rows)), key=rows.__getitem__)
         hashes, labels, splits = zip(*(rows[i] for i in order), strict=True)
-        classes = self.source.classes or sorted(set(labels))
+        numbered = self.source.numbered and all(map(str.isdecimal, labels))
+        classes = self.source.classes or sorted(set(labels), key=int if numbered else str)
         numbers = {name: number for number, name in enumerate(classes)}
         if strangers := set(labels) - set(classes):
             raise unknown("class", min(strangers), classes, str(self.source.path))

@@ -37,4 +37,4 @@ def listed_images(
             split = SPLIT_NAMES.get(split.casefold(), "all")
             yield Record(split, known, tree.show(name), tree.read(name))
 
-    return Source(images, records, classes=classes)
+    return Source(images, records, classes=classes, numbered=True)

@@ -40,6 +40,7 @@ class Source:
     containers: tuple[Path, ...] = ()
     settings: object = None
     classes: tuple[str, ...] = ()
+    numbered: bool = False  # whether labels that are all numbers sort by their value
 
     def fingerprint(self) -> str:
         """A digest of the bytes on disk, taken without decoding an image."""
@@ -50,4 +51,4 @@ class Source:
                 raw = image if isinstance(image, bytes) else image.tobytes()
                 total.update(repr((split, label, len(raw))).encode() + raw)
             content = total.hexdigest()
-        return digest(READERS_VERSION, content, self.settings, self.classes)
+        return digest(READERS_VERSION, content, self.settings, self.classes, self.numbered)

@@ -8,7 +8,7 @@ import numpy as np
 from unlearnbench.data.source import Array
 
 RESAMPLES = 2000
-WITH_INTERVALS = ("fa", "ra", "rs", "dp")
+WITH_INTERVALS = ("fa", "ra", "rs", "dp", "dp_retained")
 
 
 def accuracy_metrics(after: Array, before: Array, forgotten: Array) -> dict[str, Array]:

@@ -61,4 +61,5 @@ METRICS = {
     "cost": M("Cost", "epochs", None, "time over one plain epoch of the part that it reached"),
 }
 
+TIMES = ("time_s", "feature_s", "rtr", "cost")
 ATTACKS = ("recalibrated", "probe", "probe_middle", "one_shot", "five_shot", "relearned")

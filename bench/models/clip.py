@@ -66,6 +66,7 @@ class Clip:
     """`spec` is an open_clip model's name, then `:TAG` or `:FILE` for weights not OpenAI's."""
 
     spec: str
+    like: "Clip | None" = None  # the model that a file was tuned from, whose settings it keeps
 
     @property
     def parts(self) -> tuple[str, str]:
@@ -75,6 +76,8 @@ class Clip:
     @cached_property
     def config(self) -> dict[str, Any]:
         name, weights = self.parts
+        if self.like:
+            return self.like.config | {"file": weights}
         local = Path(weights).is_file() and str(Path(weights).resolve())
         found: dict[str, Any] = cache.fact(
             digest("open_clip", version("open_clip_torch"), name, weights, local),
@@ -127,7 +130,12 @@ class Clip:
             encoder = clip_encoder(self.towers.visual, self.config["mean"], self.config["std"])
             return Classifier(encoder, head)
 
-        network = Network(self.key, device, load, lambda: self.head(prompts))
+        def other(file: Path, rows: Sequence[str] | None) -> Network:
+            if rows:
+                raise BenchError("--rows does not apply to CLIP, whose head is its prompts")
+            return Clip(f"{name}:{file}", like=self).models(prompts, device).original(0)
+
+        network = Network(self.key, device, load, lambda: self.head(prompts), weights=self.key)
         name, weights = self.parts
         label = name if weights == "openai" else f"{name}:{Path(weights).name}"
-        return Models(label, digest(self.key, prompts), "head", lambda seed: network)
+        return Models(label, digest(self.key, prompts), "head", lambda seed: network, load=other)

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from unlearnbench.device import mixed_precision
+from unlearnbench.device import mixed_encoding, mixed_training
 from unlearnbench.models.classifier import mark_middle
 from unlearnbench.models.nets import Normalize
 
@@ -28,8 +28,9 @@ class Trunk(nn.Module):
         mark_middle(self.blocks[len(self.blocks) * 2 // 3])
 
     def forward(self, images: Tensor) -> Tensor:
-        mixed = mixed_precision(images.device)
-        dtype = torch.bfloat16 if self.training else torch.float16
+        learning = self.training or torch.is_grad_enabled()
+        mixed = (mixed_training if learning else mixed_encoding)(images.device)
+        dtype = torch.float16 if images.is_cuda and not learning else torch.bfloat16
         with torch.autocast(images.device.type, dtype, enabled=mixed):
             tokens = self.patches(images).flatten(2).transpose(1, 2)
             tokens = torch.cat([self.class_token.expand(len(tokens), 1, -1), tokens], 1)
@@ -49,7 +50,14 @@ class LastBlock(nn.Module):
         block, normed = self.block, self.block.ln_1(tokens)
         x = tokens[:, 0] + block.ls_1(block.attention(normed[:, :1], normed, normed)[:, 0])
         x = x + block.ls_2(block.mlp(block.ln_2(x)))
-        return LENGTH * F.normalize(self.norm(x) @ self.projection)
+        return self.embed(x)
+
+    def embed(self, x: Tensor) -> Tensor:
+        return LENGTH * F.normalize(self.norm(x) @ self.projection, dim=-1)
+
+    def patches(self, tokens: Tensor) -> Tensor:
+        """Each patch, embedded as the class token is: (images, patches, features)."""
+        return self.embed(self.block(tokens)[:, 1:])
 
 
 class WholeTower(nn.Module):
@@ -70,6 +78,16 @@ class QuickGelu(nn.Module):
         return F.silu(x.mul_(1.702), inplace=True).div_(1.702)
 
 
+class TokenLinear(nn.Linear):
+    """On a CPU, a 1x1 convolution: that goes to oneDNN, which beats MKL on AMD processors."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.ndim != 3 or not input.is_cpu or torch.is_autocast_enabled("cpu"):
+            return super().forward(input)
+        columns = input[:, :, None].permute(0, 3, 1, 2)  # (images, width, tokens, 1)
+        return F.conv2d(columns, self.weight[:, :, None, None], self.bias)[..., 0].mT
+
+
 def clip_encoder(visual: Any, mean: Sequence[float], std: Sequence[float]) -> nn.Module:
     blocks = getattr(getattr(visual, "transformer", None), "resblocks", [])
     plain = (
@@ -83,6 +101,7 @@ def clip_encoder(visual: Any, mean: Sequence[float], std: Sequence[float]) -> nn
     for block in blocks:
         if type(block.mlp.gelu).__name__ == "QuickGELU":
             block.mlp.gelu = QuickGelu()
+        block.mlp.c_fc.__class__ = block.mlp.c_proj.__class__ = TokenLinear
     return nn.Sequential(
         OrderedDict(normalize=Normalize(mean, std), trunk=Trunk(visual), last=LastBlock(visual))
     )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from unlearnbench.device import mixed_precision
+from unlearnbench.device import mixed_training
 from unlearnbench.models.classifier import Classifier, mark_middle
 
 
@@ -26,12 +26,15 @@ class Normalize(nn.Module):
 
 
 class Stages(nn.Sequential):
-    """An encoder whose last child is its last block. It trains in bfloat16 where that pays."""
+    """An encoder whose last child is its last block. It trains in bfloat16 where that pays.
+
+    Scoring, which is in eval mode and without gradients, is always in float32.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
-        if not (self.training and mixed_precision(input.device)):
+        if not ((self.training or torch.is_grad_enabled()) and mixed_training(input.device)):
             return torch.as_tensor(super().forward(input))
-        with torch.autocast("cuda", torch.bfloat16):
+        with torch.autocast(input.device.type, torch.bfloat16):
             return torch.as_tensor(super().forward(input)).float()
 
 
@@ -83,7 +86,7 @@ def small_convnet(classes: int, width: int) -> Classifier:
         middle=mark_middle(layer(width, 2 * width, 2)),
         last=pooled(layer(2 * width, 2 * width, 1)),
     )
-    return Classifier(Stages(stages), nn.Linear(2 * width, classes))
+    return Classifier(nn.Sequential(stages), nn.Linear(2 * width, classes))
 
 
 NETS = {"resnet18": resnet18, "convnet": small_convnet}

@@ -1,9 +1,10 @@
 """A suite's models, known by their keys and loaded only when something needs them."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import torch
 from torch import nn
@@ -11,6 +12,8 @@ from torch import nn
 from unlearnbench.isolation import isolated
 from unlearnbench.models.classifier import Classifier
 from unlearnbench.timing import off_the_clock
+
+NEVER = -1e4  # the bias of a stand-in for a deleted row
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class Network:
     load: Callable[[], Classifier]
     load_head: Callable[[], nn.Linear] | None = None  # where that is cheaper than `load`
     rows_deleted: bool = False  # its forgotten rows are stand-ins, and say nothing of the model
+    weights: str = ""  # of a user's checkpoint: a digest that is the same on every machine
 
     @cached_property
     def model(self) -> Classifier:
@@ -49,3 +53,6 @@ class Models:
     recipe: str | None = None
     retraining_seconds: Callable[[], float] | None = None
     trained_on_fit: bool = False  # whether the fit images are the original's training images
+    # Reads another checkpoint of this architecture, given its rows' classes if they differ.
+    load: Callable[[Path, Sequence[str] | None], Network] | None = None
+    may_be_misread: bool = False  # whether the classes' order and preprocessing are a user's word

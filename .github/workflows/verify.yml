@@ -1,0 +1,36 @@
+# This installs and runs submitted code, so it has no secrets, no write access and no cache.
+name: verify
+on:
+  pull_request:
+    paths: ["leaderboard/results/**"]
+permissions:
+  contents: read
+jobs:
+  verify:
+    runs-on: ubuntu-latest
+    timeout-minutes: 180
+    env:
+      BASE: ${{ github.event.pull_request.base.sha }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - name: Only this repository's own branches may mark an entry as re-run
+        if: github.event.pull_request.head.repo.full_name != github.repository
+        run: git diff --exit-code "$BASE" -- leaderboard/results/verified.txt
+      - name: Install the base branch's unlearnbench
+        run: pip install "git+file://$PWD@$BASE"
+      - name: Check every entry's arithmetic
+        run: unlearnbench verify --no-run leaderboard/results
+      # CelebA may not be passed on, so its entries stay self-reported until someone who has it
+      # runs `unlearnbench verify --record`.
+      - name: Run the new entries again
+        run: |
+          unlearnbench data download cifar10
+          git diff -z --name-only --diff-filter=d "$BASE" -- \
+            'leaderboard/results/digits-*.json' 'leaderboard/results/cifar10-*.json' |
+            xargs -0 --no-run-if-empty -n 1 unlearnbench verify --install

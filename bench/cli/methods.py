@@ -1,0 +1,28 @@
+"""List the installed methods."""
+
+import argparse
+
+from unlearnbench.documents import printable
+from unlearnbench.registry import METHODS, find_method, registered
+from unlearnbench.sources import summary_of
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", nargs="?", help="show this method's description and settings")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.name is None:
+        for name, points in registered(METHODS).items():
+            print(printable(f"{name:<16} {summary_of(points[0].value)}"))
+        return
+    import inspect
+
+    from unlearnbench.params import fields
+
+    method = find_method(arguments.name)
+    settings = fields(method).values()
+    print(inspect.getdoc(method.load()), getattr(method.load(), "paper", ""), sep="\n")
+    print("Settings, before a suite's own:" if settings else "It has no settings.")
+    for setting in settings:
+        print(f"  {setting}")

@@ -1,0 +1,23 @@
+"""List the installed suites."""
+
+import argparse
+
+from unlearnbench.documents import printable
+from unlearnbench.errors import BenchError
+from unlearnbench.registry import SUITES, find_suite, registered
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    pass
+
+
+def run(arguments: argparse.Namespace) -> None:
+    for name in registered(SUITES):
+        try:
+            _, suite = find_suite(name)
+            notes = ["only when named"] * (not suite.by_default)
+            notes += ["no data"] * bool(suite.missing_data())
+            text = suite.summary + (f" ({'; '.join(notes)})" if notes else "")
+        except BenchError as error:
+            text = f"(broken: {error})"
+        print(printable(f"{name:<14} {text}"))

@@ -1,0 +1,63 @@
+"""Derive a scorecard's figures again from the counts and biases that it stores."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from unlearnbench.audits.verdict import most_recovered, read_attacks, verdict
+from unlearnbench.metrics import accuracy
+from unlearnbench.metrics.head import head_metrics
+from unlearnbench.scorecard import Scorecard
+
+
+def same(stored: Any, derived: Any) -> bool:
+    if isinstance(stored, dict) and isinstance(derived, dict):
+        return stored.keys() == derived.keys() and all(same(v, derived[k]) for k, v in stored.items())
+    if isinstance(stored, float | int) and isinstance(derived, float | int):
+        return math.isclose(stored, derived, rel_tol=1e-6, abs_tol=1e-6)
+    return bool(stored == derived)
+
+
+def derivations(card: Scorecard) -> Iterator[tuple[str, Any, Any]]:
+    """What each is called, what the card says, and what follows from the rest of it."""
+    groups, confusion = card.groups, np.array(card.confusion)
+    counts, forgotten = [g.count for g in groups], np.array([g.forgotten for g in groups])
+    yield "the groups' sizes", counts, confusion.sum(1).tolist()
+    yield "the forget set", card.suite.forget, [g.name for g in groups if g.forgotten]
+    right = np.split(accuracy.unpack(card.correct, sum(counts)), np.cumsum(counts)[:-1])
+    yield "`correct`", [int(part.sum()) for part in right], confusion.diagonal().tolist()
+    after, before = 100 * confusion.diagonal() / counts, np.array([g.original for g in groups])
+    for group, rate in zip(groups, after.tolist(), strict=True):
+        yield f"the accuracy of {group.name}", group.accuracy, rate
+        yield f"the shift of {group.name}", group.shift, rate - group.original
+    masked = np.array([group.masked for group in groups])
+    for whose, stored, rates in (
+        ("metrics", card.metrics, after),
+        ("references.original", card.references.original, before),
+        ("references.masked", card.references.masked, masked),
+    ):
+        for name, value in accuracy.accuracy_metrics(rates, before, forgotten).items():
+            yield f"{whose}.{name}", stored[name], float(value)
+    costs = card.timing.costs(card.metrics["feature_s"] or 0) if card.timing else {}
+    for name, figure in (head_metrics(card.head, forgotten) | costs).items():
+        yield f"metrics.{name}", card.metrics[name], figure
+    yield "flow", card.flow, accuracy.flow(confusion, [g.name for g in groups], forgotten)
+    readings = read_attacks(card.metrics, card.references, groups)
+    yield "the list of audits", sorted(card.recovery), sorted(readings)
+    for name, reading in readings.items():
+        yield f"recovery.{name}", card.recovery[name].model_dump(), reading.model_dump()
+    yield "metrics.recovery", card.metrics["recovery"], most_recovered(readings)
+    yield "the verdict", card.verdict, verdict(readings, groups)
+
+
+def inconsistency(card: Scorecard) -> str | None:
+    """The first figure that does not follow."""
+    try:
+        for name, stored, derived in derivations(card):
+            if not same(stored, derived):
+                return f"{name} is {stored!r:.150}, but the rest of the file gives {derived!r:.150}"
+    except (ValueError, ArithmeticError) as error:
+        return f"its figures cannot be derived: {error}"
+    return None

@@ -1,0 +1,116 @@
+"""Check an entry's arithmetic, then run it again and compare within the tolerances."""
+
+import argparse
+import importlib
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from unlearnbench.cards import json_files
+from unlearnbench.checks.regression import least_tolerance, worse_metrics
+from unlearnbench.checks.thresholds import Rules
+from unlearnbench.cli.main import Parser
+from unlearnbench.documents import printable, validating
+from unlearnbench.errors import BenchError
+from unlearnbench.leaderboard.entries import BUILT_IN, Entry, load_entries, load_entry, record_rerun
+from unlearnbench.leaderboard.recompute import inconsistency
+from unlearnbench.metrics.table import ATTACKS
+from unlearnbench.options import PROTOCOL_FLAGS, Options, add_flags, given_flags, listed
+from unlearnbench.plan import Plan
+from unlearnbench.registry import METHODS, SUITES, find_method, is_built_in, registered
+from unlearnbench.runner import Runner
+from unlearnbench.scorecard import Scorecard
+from unlearnbench.summary import mean
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("paths", nargs="+", type=Path, metavar="PATH", help="entries, or folders of them")
+    add("--no-run", action="store_true", help="check the arithmetic alone")
+    add("--install", action="store_true", help="pip install each source first; it is others' code")
+    add("--record", action="store_true", help="mark the entries that hold as re-run")
+    add_flags(add, "device")
+
+
+def plan_of(entry: Entry, device: str | None) -> Plan:
+    """The entry may name only installed plugins and protocol options, never a file to run."""
+    assert entry.submission is not None
+    parser, method = Parser("unlearnbench submit", add_help=False, allow_abbrev=False), entry.card.method
+    add_flags(parser.add_argument, *PROTOCOL_FLAGS)
+    flags = given_flags(parser.parse_args(entry.submission.flags))
+    with validating("its flags"):
+        options = Options.model_validate(flags | {"seeds": len(entry.cards), "audits": "full"})
+    options.device, options.save_baseline = device, Path()  # compared here, not by the gate
+    if options.suite != [entry.card.suite.name] or options.suite[0] not in registered(SUITES):
+        raise BenchError(f"its suite, {entry.card.suite.name}, is not installed or not in its flags")
+    if method.name not in registered(METHODS):
+        raise BenchError(f"{method.name} is not installed; --install gets {entry.submission.source}")
+    if is_built_in(registered(METHODS)[method.name][0]) != (entry.submission.source == BUILT_IN):
+        raise BenchError(f"the installed {method.name} is not from {entry.submission.source}")
+    grid = {name: [value] for name, value in method.explicit.items()}
+    return Plan(options, [find_method(method.name)], grid=grid)
+
+
+def disagreements(entry: Entry, plan: Plan) -> Iterator[str]:
+    runner = Runner(plan)
+    for job, old in zip(plan.jobs, entry.cards, strict=True):
+        method, protocol = runner.prepare(job)[1], runner.harness(job.suite).task.protocol
+        if protocol.id != old.suite.id:
+            raise BenchError("the data, model or suite version here is not the entry's")
+        if (method.params, method.role) != (old.method.params, old.method.role):
+            raise BenchError(f"it is a {method.role} with {method.params} here, unlike the entry")
+        new, rules = runner.evaluate(job), plan.gate.rules(job.suite, job.method)
+        for text in worse_metrics(new, entry.cards, [old], rules):
+            yield f"seed {job.seed}, with the entry as the baseline: {text}"
+        for text in worse_metrics(old, entry.cards, [new], rules):
+            yield f"seed {job.seed}, with the new run as the baseline: {text}"
+        yield from moved_references(old, new, rules)
+
+
+def moved_references(old: Scorecard, new: Scorecard, rules: Rules) -> Iterator[str]:
+    """Each run was read against its own references, and the ranking rests on them too."""
+    for name in ("fa", "ra", *ATTACKS):
+        allowed = max(rules.tolerances[name].value, least_tolerance(new, name))
+        for kind in ("original", "masked", "retrained"):
+            then, now = (mean(listed(getattr(c.references, kind)), name) or 0 for c in (old, new))
+            if abs(now - then) > allowed:
+                yield f"the {kind} model's {name} is {now:.1f} here, and {then:.1f} in the entry"
+
+
+def faults(file: Path, arguments: argparse.Namespace) -> list[str]:
+    entry = load_entry(file)
+    if found := [f"seed {c.seed}: {text}" for c in entry.cards if (text := inconsistency(c))]:
+        return found
+    if entry.submission and file.resolve().parts[-2:] != entry.place.parts:
+        return [f"it belongs at {entry.place} in the results folder"]
+    if arguments.no_run:
+        return []
+    if entry.submission is None:
+        return ["it is a scorecard, not an entry; use --no-run, or run the command in it"]
+    if arguments.install and entry.submission.source != BUILT_IN:
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--", entry.submission.source]
+        if subprocess.run(pip).returncode:
+            return [f"pip cannot install {entry.submission.source}"]
+        registered.cache_clear()
+        importlib.invalidate_caches()
+    found = list(disagreements(entry, plan_of(entry, arguments.ub_device)))
+    if arguments.record and not found:
+        record_rerun(entry, file.resolve().parents[1])
+    return found
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.no_run and arguments.record:
+        raise BenchError("--record marks an entry as re-run, so it cannot go with --no-run")
+    load_entries(arguments.paths)  # refuses malformed and duplicated files
+    failed = False
+    for file in (file for path in arguments.paths for file in json_files(path)):
+        try:
+            found = faults(file, arguments)
+        except BenchError as error:
+            found = [str(error)]
+        failed |= bool(found)
+        for text in found or ["consistent" if arguments.no_run else "run again, and it holds"]:
+            print(printable(f"{'FAILED' if found else 'ok'} {file}: {text}"), flush=True)
+    return int(failed)

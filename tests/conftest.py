@@ -1,0 +1,89 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from unlearnbench import evaluate
+from unlearnbench.storage import data_folder
+
+REAL_DATA = data_folder().absolute()
+
+settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+def pytest_runtest_setup(item):
+    present = {
+        "gpu": torch.cuda.is_available(),
+        "real_data": all((REAL_DATA / name).is_dir() for name in ("cifar10", "celeba")),
+        "browser": shutil.which("chromedriver"),
+    }
+    for marker, there in present.items():
+        if item.get_closest_marker(marker) and not there:
+            pytest.skip(f"needs {marker}")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_folders(tmp_path_factory):
+    """No test sees the user's cache, data or settings, unless it asks for the real data."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("UNLEARNBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("UNLEARNBENCH_DATA", str(tmp_path_factory.mktemp("data")))
+        patch.delenv("CI", raising=False)
+        patch.delenv("UNLEARNBENCH_PRECISION", raising=False)
+        patch.chdir(tmp_path_factory.mktemp("start"))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "")
+
+
+@pytest.fixture
+def real_data(monkeypatch):
+    monkeypatch.setenv("UNLEARNBENCH_DATA", str(REAL_DATA))
+    return REAL_DATA
+
+
+@pytest.fixture
+def cold_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("UNLEARNBENCH_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def copied_cache(lbhr, tmp_path, monkeypatch):
+    """A warm cache that a test may damage."""
+    shutil.copytree(os.environ["UNLEARNBENCH_CACHE"], tmp_path / "cache")
+    monkeypatch.setenv("UNLEARNBENCH_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def lbhr(own_folders):
+    return evaluate("lbhr", "digits")
+
+
+@pytest.fixture(scope="session")
+def digits(own_folders):
+    from unlearnbench.harness import Harness
+    from unlearnbench.suite import Setup
+    from unlearnbench.suites.digits import DIGITS
+
+    return Harness(DIGITS.build(DIGITS, Setup(device="cpu")))
+
+
+@pytest.fixture(scope="session")
+def shapes(own_folders, tmp_path_factory):
+    """The example project, prepared."""
+    from support import ROOT, python
+
+    folder = tmp_path_factory.mktemp("example") / "shapes"
+    shutil.copytree(ROOT / "examples/shapes", folder, ignore=shutil.ignore_patterns("data"))
+    python(Path(folder, "prepare.py"))
+    return folder
