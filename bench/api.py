@@ -47,7 +47,9 @@ def evaluate(
     if is_instance:
         fields, defaults = settings.fields(plugin), runner.defaults(job)
         if hidden := [name for name in fields if not hasattr(method, name)]:
-            raise BenchError(f"{plugin.name} does not keep {hidden[0]!r}; pass its class and params")
+            raise BenchError(
+                f"{plugin.name} does not keep {hidden[0]!r}; pass its class and params"
+            )
         usual = {name: defaults.get(name, field.default) for name, field in fields.items()}
         own = {name: getattr(method, name) for name in fields}
         explicit = {k: v for k, v in own.items() if repr(v) != repr(usual[k])} | explicit

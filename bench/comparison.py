@@ -54,7 +54,9 @@ def sampling_noise(first: Cards, second: Cards) -> dict[str, float]:
 
 def seed_noise(first: Cards, second: Cards, name: str) -> float | None:
     """Welch's interval, with the smaller side's degrees of freedom."""
-    sides = [(spread([card.metrics for card in cards], name), len(cards)) for cards in (first, second)]
+    sides = [
+        (spread([card.metrics for card in cards], name), len(cards)) for cards in (first, second)
+    ]
     known = [(sd, count) for sd, count in sides if sd is not None]
     if not known:
         return None

@@ -35,6 +35,10 @@ def check_method(method: object, **options: Any) -> Scorecard:
             f"two runs with one seed differ in {differing[0]}; draw random numbers from "
             "request.generator or the global generators, and keep no state between calls"
         )
-    if all(card.references.original.get(name, value) == value for name, value in results.items() if name != "recovery"):
+    if all(
+        card.references.original.get(name, value) == value
+        for name, value in results.items()
+        if name != "recovery"
+    ):
         raise MethodError("the method returned the model unchanged")
     return card

@@ -40,7 +40,9 @@ class Revision:
         files = self.git("ls-tree", "-rz", "--name-only", self.commit, "--", name)
         if not files and not self.git("ls-files", "--", name):
             return path
-        self.changed |= dict.fromkeys(self.git("diff", "--name-only", self.commit, "--", name).splitlines())
+        self.changed |= dict.fromkeys(
+            self.git("diff", "--name-only", self.commit, "--", name).splitlines()
+        )
         if not files:
             return None
         archive = self.folder / ".copy.zip"

@@ -17,7 +17,7 @@ from unlearnbench.errors import BenchError, MethodError
 from unlearnbench.isolation import isolated
 from unlearnbench.lending import Feed, Loan, forget_request
 from unlearnbench.models.classifier import Classifier
-from unlearnbench.models.network import NEVER, Network
+from unlearnbench.models.network import Network
 from unlearnbench.outputs import Outputs, forward_of, from_cache, observe
 from unlearnbench.references import Finished
 from unlearnbench.request import Unlearner
@@ -25,7 +25,7 @@ from unlearnbench.scorecard import Timing
 from unlearnbench.task import Task
 from unlearnbench.timing import timed
 
-MAX_ROUNDS, ROUNDS_SECONDS = 5, 0.5  # a quick method is timed again, until either is reached
+MAX_ROUNDS, ROUNDS_SECONDS = 5, 0.3  # a quick method is timed again, until either is reached
 
 
 @dataclass
@@ -78,13 +78,6 @@ class Harness:
         attack, scored = self.task.roles["attack"], self.task.scored
         return {"relearned": relearn(model, self.feed(network, attack), self.feed(network, scored))}
 
-    def revived(self, network: Network) -> Classifier:
-        """A copy to relearn on. An attacker would give it new rows for the deleted ones."""
-        model = Loan(self.task, network).model
-        if network.rows_deleted:
-            model.bias().detach()[model.bias() == NEVER] = 0
-        return model
-
     def reference(self, network: Network, full: bool) -> Result:
         """A model that no method has touched, whose audits can therefore be cached."""
         task, outputs = self.task, self.outputs(network)
@@ -92,10 +85,12 @@ class Harness:
             "default": lambda: measure.audit(outputs, task.forgotten)
         }
         if full:
-            audits["relearn"] = lambda: self.relearned(self.revived(network), network)
+            audits["relearn"] = lambda: self.relearned(Loan(task, network).model, network)
         found: dict[str, float] = {}
         for name, compute in audits.items():
-            found |= cache.fact(digest(measure.AUDITS_VERSION, task.key, network.key, name), compute)
+            found |= cache.fact(
+                digest(measure.AUDITS_VERSION, task.key, network.key, name), compute
+            )
         return Result(outputs, found, rows_deleted=network.rows_deleted)
 
     def run(self, method: Unlearner | Finished, seed: int, full: bool, beside: bool) -> Result:

@@ -13,7 +13,7 @@ from unlearnbench.metrics.accuracy import accuracy_metrics
 from unlearnbench.outputs import Outputs
 from unlearnbench.scorecard import Head
 
-AUDITS_VERSION = 1  # raise it with any change of code that changes an attack's result
+AUDITS_VERSION = 2  # raise it with any change of code that changes an attack's result
 
 
 def confusion(labels: Tensor, predicted: Tensor, classes: int) -> Array:

@@ -63,7 +63,16 @@ class Options(BaseModel):
 
 
 FLAGS = {name: field for name, field in Options.model_fields.items() if field.description}
-PROTOCOL_FLAGS = ("suite", "forget", "model", "recipe", "train", "fit_on_test", "attributes", "prompt")
+PROTOCOL_FLAGS = (
+    "suite",
+    "forget",
+    "model",
+    "recipe",
+    "train",
+    "fit_on_test",
+    "attributes",
+    "prompt",
+)
 
 
 def add_flags(add: Callable[..., object], *only: str) -> None:

@@ -69,8 +69,12 @@ class Definition(BaseModel):
     @model_validator(mode="after")
     def is_consistent(self) -> Self:
         faults = {
-            "`checkpoint` must name the weights before unlearning": not (self.clip or self.checkpoint),
-            "`size` must give the side of the model's input, such as 224": not (self.clip or self.size),
+            "`checkpoint` must name the weights before unlearning": not (
+                self.clip or self.checkpoint
+            ),
+            "`size` must give the side of the model's input, such as 224": not (
+                self.clip or self.size
+            ),
             "`resize` cannot be below `size`": self.resize and self.resize < (self.size or 0),
             "`attributes` need a table in `labels`": self.attributes and not self.labels,
             "`classes` names one twice": len(set(self.classes)) < len(self.classes),

@@ -17,7 +17,10 @@ from unlearnbench.scorecard import as_typed
 from unlearnbench.suite import Setup, Suite
 
 # The choices that only some suites take, and the option that sets each.
-CHOICES = {"model": "model", "recipe": "recipe", "attributes": "attributes"} | {
+CHOICES = {
+    "model": "model",
+    "recipe": "recipe",
+    "attributes": "attributes",
     "prompts": "prompt",
     "fit_on_test": "fit_on_test",
 }
@@ -90,8 +93,12 @@ class Plan:
     def named_methods(self) -> list[Plugin]:
         specs = self.options.method
         if not specs:
-            raise BenchError("name a method, as in --method=lbhr; `unlearnbench methods` lists them")
-        specs = [one for spec in specs for one in (registered(METHODS) if spec == "all" else [spec])]
+            raise BenchError(
+                "name a method, as in --method=lbhr; `unlearnbench methods` lists them"
+            )
+        specs = [
+            one for spec in specs for one in (registered(METHODS) if spec == "all" else [spec])
+        ]
         methods = [find_method(spec) for spec in specs]
         for method in methods:
             if any(other.name == method.name and other.spec != method.spec for other in methods):
@@ -135,13 +142,16 @@ class Plan:
 
     def setup(self, suite: Suite) -> Setup:
         options = self.options
-        taken = {choice: getattr(options, CHOICES[choice]) for choice in suite.takes}
+        taken: dict[str, Any] = {}
+        for choice in suite.takes:
+            value = getattr(options, CHOICES[choice])
+            taken[choice] = tuple(value) if isinstance(value, list) else value
         return Setup(
             forget=tuple(options.forget),
             train=options.train,
             split=options.split,
             device=options.device,
-            **{k: tuple(v) if isinstance(v, list) else v for k, v in taken.items()},
+            **taken,
         )
 
     def flags(self, suite: str) -> list[str]:

@@ -3,6 +3,7 @@
 That keeps its bare option names out of other projects' runs, whose own may clash with them.
 """
 
+import gc
 from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 import pytest
 
 from unlearnbench.checks.gate import CHECKS
+from unlearnbench.cli.main import GC_THRESHOLD
 from unlearnbench.errors import BenchError
 from unlearnbench.finish import write_outputs
 from unlearnbench.options import add_flags, given_flags, make_options
@@ -66,6 +68,7 @@ class GatePlugin:
         if "unlearning_job" not in metafunc.fixturenames:
             return
         jobs = self.plan().jobs
+        gc.set_threshold(GC_THRESHOLD)
         metafunc.parametrize("unlearning_job", [job.id for job in jobs])
         if "check_name" in metafunc.fixturenames:
             metafunc.parametrize("check_name", list(CHECKS))
@@ -118,6 +121,7 @@ class GatePlugin:
             not_run=len(plan.jobs) * len(CHECKS) - len(self.reported),
             failed=session.exitstatus != 0 or not ("passed" in statuses or only_times),
         )
+        gc.freeze()  # else pytest's last collections walk all of torch, for a second
         write_outputs(self.summary, plan.gate, plan.options)
         if not self.summary.green and session.exitstatus == 0:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -99,7 +99,9 @@ def find(group: str, spec: str) -> Plugin:
     kind, known = group.rpartition(".")[2][:-1], registered(group)
     for name, points in known.items():
         if squeezed(name) == squeezed(spec) or points[0].value == spec:
-            rivals = [p for other in known if squeezed(other) == squeezed(name) for p in known[other]]
+            rivals = [
+                p for other in known if squeezed(other) == squeezed(name) for p in known[other]
+            ]
             chosen = points[:1] if ":" in spec else rivals
             return Plugin(name, spec if ":" in spec else name, partial(load_registered, chosen))
     where, _, attribute = spec.rpartition(":")

@@ -13,9 +13,10 @@ from unlearnbench.summary import COLUMNS, Summary, cells, worst_verdict
 def paragraphs(summary: Summary, gate: Gate) -> Iterator[str]:
     yield f"## unlearnbench: {markdown(summary.closing())}"
     if gate.base and (changed := list(gate.base.changed)):
+        listed = markdown(", ".join(changed[:10]))
         more = f" and {len(changed) - 10} more" if len(changed) > 10 else ""
         yield (
-            f"**This change edits the gate's own files:** {markdown(', '.join(changed[:10]))}{more}. "
+            f"**This change edits the gate's own files:** {listed}{more}. "
             "The run was judged by the base branch's thresholds, baselines and settings."
         )
     if notes := [*summary.failures(), *summary.notes()]:
@@ -26,7 +27,9 @@ def paragraphs(summary: Summary, gate: Gate) -> Iterator[str]:
         yield f"Verdict: {markdown(worst_verdict(cards))}"
         if isinstance(baseline := gate.baselines.match(card), list):
             paired = [old for old in baseline if old.seed in {new.seed for new in cards}]
-            found = differences(paired or baseline, cards, gate.rules(card.suite.name, card.method.name))
+            found = differences(
+                paired or baseline, cards, gate.rules(card.suite.name, card.method.name)
+            )
             rows = [row.cells() for row in found if row.name in COLUMNS or row.finding]
             yield markdown_table(["metric", "baseline", "now", "change", "noise", ""], rows)
         else:

@@ -44,7 +44,7 @@ class Runner:
     def defaults(self, job: Job) -> dict[str, object]:
         suite, method = self.plan.suites[job.suite], self.plan.methods[job.method]
         tables = [read_toml(suite.params) if suite.params else {}, self.plan.options.params]
-        train, found = self.harness(job.suite).task.train, {}
+        train, found = self.harness(job.suite).task.train, dict[str, Any]()
         for table in tables:
             found |= params.defaults(table, suite.name, train, method.name)
         return params.typed(method, found, f"the settings for {suite.name}")

@@ -46,13 +46,15 @@ def refuse_misread(task: Task, original: Outputs) -> None:
     """With the wrong order of classes or preprocessing, any model would seem to have forgotten."""
     names = task.classes
     usual = measure.confusion(original.labels, original.predicted, len(names)).argmax(1).tolist()
-    wrong = [label for label, guess in enumerate(usual) if guess != label]
-    if wrong and len(set(usual)) == len(names):
+    if usual != sorted(usual) == list(range(len(names))):
         order = ", ".join(names[usual.index(row)] for row in range(min(len(names), 30)))
-        raise BenchError(f"the model's outputs seem to be in another order; set `classes` to {order}")
-    if len(wrong) >= len(names) / 2:
         raise BenchError(
-            f"the original model mistakes {len(wrong)} of the {len(names)} classes for another, "
+            f"the model's outputs seem to be in another order; set `classes` to {order}"
+        )
+    mean = measure.group_accuracies(original.labels, original.predicted).mean()
+    if mean < 100 / len(names) + 5:
+        raise BenchError(
+            f"the original model gets only {mean:.0f}% right, which is about chance, "
             "so nothing can be told; check `classes`, `size`, `mean` and `std`"
         )
 
@@ -61,7 +63,10 @@ def environment(device: torch.device) -> Environment:
     packages = ("unlearnbench", "torch", "open_clip_torch", "numpy", "pillow")
     versions = {"python": platform.python_version()} | {name: version(name) for name in packages}
     return Environment(
-        device=device.type, hardware=hardware(device), precision=precision(device), versions=versions
+        device=device.type,
+        hardware=hardware(device),
+        precision=precision(device),
+        versions=versions,
     )
 
 

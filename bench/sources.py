@@ -20,7 +20,7 @@ def summary_of(target: str) -> str:
         return f"(broken: {type(error).__name__} in {module})"
     classes = (node for node in tree.body if isinstance(node, ast.ClassDef) and node.name == name)
     node = next(classes, None) if name else tree
-    return (node and ast.get_docstring(node) or "").partition("\n")[0]
+    return ((node and ast.get_docstring(node)) or "").partition("\n")[0]
 
 
 def code_digest(kinds: Iterable[type]) -> str:

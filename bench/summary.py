@@ -47,7 +47,9 @@ def row(name: str, cells: Sequence[str], gate: str = "", verdict: str = "") -> I
     if len(name) > NAME:
         yield from wrapped(name, " ")
         name = ""
-    figures = "".join(cell.rjust(5 if n < len(cells) - 1 else 6) + " " for n, cell in enumerate(cells))
+    figures = "".join(
+        cell.rjust(5 if n < len(cells) - 1 else 6) + " " for n, cell in enumerate(cells)
+    )
     yield f" {name:<{NAME}}{figures}{gate:<5}{printable(verdict)}"[:WIDTH].rstrip()
 
 
@@ -144,7 +146,9 @@ class Summary:
 
     def claims(self) -> Iterator[str]:
         def passed(name: str) -> list[bool]:
-            return [c.status == "pass" for card in self.cards for c in card.checks if c.name == name]
+            return [
+                c.status == "pass" for card in self.cards for c in card.checks if c.name == name
+            ]
 
         verdict, compared = worst_verdict(self.cards), passed("regression")
         yield "FA is within your limit" if verdict == "not forgotten" else "outputs suppressed"

@@ -81,7 +81,7 @@ def locally(
     """Each seat has a pool of one process, so a crash takes only its own job with it."""
 
     def start(seat: int) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(1, get_context("spawn"), take_seat, places[seat])  # type: ignore[arg-type]
+        return ProcessPoolExecutor(1, get_context("spawn"), take_seat, places[seat])
 
     pools, waiting = [start(seat) for seat in range(len(places))], list(enumerate(orders))[::-1]
     running: dict[Future[Answer], tuple[int, int]] = {}
@@ -137,7 +137,9 @@ def sweep(
             job = replace(job, full=plan.is_full(job))
             orders.append(Order(name, str(Path.cwd()), shipped, job, marks))
     answers = (
-        on_cluster(orders, scheduler) if scheduler else locally(orders, seats(workers, options.device))
+        on_cluster(orders, scheduler)
+        if scheduler
+        else locally(orders, seats(workers, options.device))
     )
     for number, answer in answers:
         outcome = Outcome.of(finished[answer]) if isinstance(answer, str) else answer

@@ -4,7 +4,6 @@ It needs CIFAR-10 and CelebA. Stock loops are timed on some batches and scaled t
 """
 
 import json
-
 import subprocess
 import sys
 import tempfile
@@ -64,7 +63,9 @@ def lbhr():
     seconds = card.method.params["epochs"] * int((~task.is_forgotten(task.fit)).sum()) / rate
     own, features = card.metrics["time_s"], card.metrics["feature_s"]
     show("LB-HR, features cached", seconds / own, "250x", f"{own:.2f} s, stock {seconds:.0f} s")
-    show("LB-HR, with its feature pass", seconds / (own + features), "10x", f"{own + features:.1f} s")
+    show(
+        "LB-HR, with its feature pass", seconds / (own + features), "10x", f"{own + features:.1f} s"
+    )
 
 
 def training():
@@ -93,9 +94,16 @@ def scoring():
     images = 2 * test + len(task.roles["attack"]) + len(task.members) + 2 * forgotten
     network = task.models.original(0)
     forward = through_model(task, Loan(task, network).model)
-    sources = [bench.activations(network, i) for i in (task.scored, task.roles["attack"], task.members)]
+    sources = [
+        bench.activations(network, i) for i in (task.scored, task.roles["attack"], task.members)
+    ]
     _, own = timed(lambda: [list(forward(source)) for source in sources], DEVICE)
-    show("Scoring a changed network", images / rate / own, "2x", f"{own:.1f} s, stock {images / rate:.1f} s")
+    show(
+        "Scoring a changed network",
+        images / rate / own,
+        "2x",
+        f"{own:.1f} s, stock {images / rate:.1f} s",
+    )
 
 
 @torch.no_grad()
@@ -104,15 +112,24 @@ def clip():
 
     bench, count = harness("celeba"), 128 * MORE
     task, config = bench.task, Clip("ViT-B-32").config
-    model, _, transform = open_clip.create_model_and_transforms("ViT-B-32-quickgelu", config["file"])
+    model, _, transform = open_clip.create_model_and_transforms(
+        "ViT-B-32-quickgelu", config["file"]
+    )
     model = model.to(DEVICE).eval()
     files = [record.image for record in islice(task.images.dataset.source.records(), count + 32)]
     pictures = stock.Pictures(files, [0] * len(files), transform)
-    rate = stock.images_per_second(pictures, lambda x, y: model.encode_image(x), 32, count // 32, DEVICE)
+    rate = stock.images_per_second(
+        pictures, lambda x, y: model.encode_image(x), 32, count // 32, DEVICE
+    )
     source = bench.activations(task.models.original(0), task.scored[:count])
     encoder, parts = source.network.model.encoder, source.index.split(batch_size(task.images))
     own = count / best_of(2, lambda: [encoder(task.images.take(part)) for part in parts], DEVICE)
-    show("CLIP ViT-B/32 from JPEG files", own / rate, "1.15x; GPU 2x", f"{own:.1f} images/s, stock {rate:.1f}")
+    show(
+        "CLIP ViT-B/32 from JPEG files",
+        own / rate,
+        "1.15x; GPU 2x",
+        f"{own:.1f} images/s, stock {rate:.1f}",
+    )
 
 
 def wall(*command, rounds=3):
@@ -121,7 +138,9 @@ def wall(*command, rounds=3):
     for _ in range(rounds):
         start = perf_counter()
         # Through a small process, since a child's peak memory starts at its parent's.
-        probe = "import resource as r, subprocess as s, sys; c = s.call(sys.argv[1:], stdout=s.DEVNULL)"
+        probe = (
+            "import resource as r, subprocess as s, sys; c = s.call(sys.argv[1:], stdout=s.DEVNULL)"
+        )
         probe += "; print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss); sys.exit(c)"
         used = subprocess.check_output([sys.executable, "-Sc", probe, *map(str, command)])
         best, memory = min(best, perf_counter() - start), int(used) / 1e6
@@ -130,7 +149,10 @@ def wall(*command, rounds=3):
 
 def commands():
     torch_s, _ = wall(sys.executable, "-c", "import torch")
-    tool, suites = Path(sys.executable).with_name("unlearnbench"), Path(__file__).parents[1] / "suites"
+    tool, suites = (
+        Path(sys.executable).with_name("unlearnbench"),
+        Path(__file__).parents[1] / "suites",
+    )
     entry = next(committed_results().glob("cifar10-*/lbhr.json"))
 
     def against_torch(work, target, *command):
@@ -140,11 +162,25 @@ def commands():
 
     with tempfile.TemporaryDirectory() as folder:
         gate = ["--method=lbhr", f"--scorecards={folder}/cards"]
-        against_torch("Warm gate, three suites, pytest", "at most 5x", sys.executable, "-m", "pytest", suites, *gate)
+        against_torch(
+            "Warm gate, three suites, pytest",
+            "at most 5x",
+            sys.executable,
+            "-m",
+            "pytest",
+            suites,
+            *gate,
+        )
         against_torch("The same, `unlearnbench run`", "", tool, "run", *gate)
-        script = "from unlearnbench import evaluate\nfor s in 'digits', 'cifar10', 'celeba': evaluate('lbhr', s)"
+        script = "from unlearnbench import evaluate\n"
+        script += "for suite in 'digits', 'cifar10', 'celeba': evaluate('lbhr', suite)"
         against_torch("The same, from Python", "", sys.executable, "-c", script)
-        for words in ["--help"], ["methods"], ["check", entry], ["compare", entry, entry.with_name("sf.json")]:
+        for words in (
+            ["--help"],
+            ["methods"],
+            ["check", entry],
+            ["compare", entry, entry.with_name("sf.json")],
+        ):
             against_torch(f"`{words[0]}`", "under 0.5x", tool, *words)
         content = json.loads(entry.read_text())
         (many := Path(folder, "many")).mkdir()
@@ -152,7 +188,9 @@ def commands():
             for card in content["scorecards"]:
                 card["method"]["name"] = f"method-{number}"
             (many / f"{number}.json").write_text(json.dumps(content))
-        against_torch("Leaderboard of 1,000 three-seed entries", "under 2x", tool, "leaderboard", many)
+        against_torch(
+            "Leaderboard of 1,000 three-seed entries", "under 2x", tool, "leaderboard", many
+        )
 
 
 def audits():

@@ -34,7 +34,9 @@ class Pictures(Dataset):
 
     def __getitem__(self, row):
         image = self.images[row]
-        picture = Image.open(io.BytesIO(image)) if isinstance(image, bytes) else Image.fromarray(image)
+        picture = (
+            Image.open(io.BytesIO(image)) if isinstance(image, bytes) else Image.fromarray(image)
+        )
         return self.transform(picture), int(self.labels[row])
 
 
@@ -42,7 +44,9 @@ def images_per_second(dataset, step, size, batches, device):
     """At the best worker count, and not counting the first batch."""
     rates = []
     for workers in WORKERS:
-        loader = DataLoader(dataset, size, True, num_workers=workers, pin_memory=device.type == "cuda")
+        loader = DataLoader(
+            dataset, size, True, num_workers=workers, pin_memory=device.type == "cuda"
+        )
         for number, (x, y) in enumerate(islice(loader, batches + 1)):
             step(x.to(device), y.to(device))
             if number == 0:
@@ -55,7 +59,9 @@ def images_per_second(dataset, step, size, batches, device):
 
 def plain(model):
     """Without our mixed precision and channels-last layout."""
-    model.encoder = torch.nn.Sequential(transforms.Normalize([0.48] * 3, [0.25] * 3), *model.encoder[1:])
+    model.encoder = torch.nn.Sequential(
+        transforms.Normalize([0.48] * 3, [0.25] * 3), *model.encoder[1:]
+    )
     return model
 
 

@@ -20,7 +20,9 @@ class Relabel:
             logits = model(x)
             retained = logits.detach().clone()
             retained[:, request.forget_classes] = -torch.inf
-            loss = F.cross_entropy(logits, torch.where(request.is_forgotten(y), retained.argmax(1), y))
+            loss = F.cross_entropy(
+                logits, torch.where(request.is_forgotten(y), retained.argmax(1), y)
+            )
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()

@@ -35,14 +35,20 @@ def cells(table: Table, row: Standing) -> dict[str, Cell]:
     cards, method = row.entry.cards, row.entry.card.method
     figures, rank = [card.metrics for card in cards], f"{'=' * row.tied}{row.rank}"
     found = {
-        "Rank": Cell(rank if row.qualifies else f"({rank})", row.rank) if row.rank else Cell(method.role),
+        "Rank": Cell(rank if row.qualifies else f"({rank})", row.rank)
+        if row.rank
+        else Cell(method.role),
         "Method": Cell(method.label),
         "Distance" if table.by_distance else "DP retained": figure("dp", row.score, row.noise),
     }
     for name in FIGURES:
         noise = margin(cards, name) if name in row.entry.card.intervals else None
         found[METRICS[name].label] = figure(name, mean(figures, name), noise)
-    cost = "rtr" if any(s.entry.card.metrics["rtr"] is not None for s in table.standings[:3]) else "cost"
+    cost = (
+        "rtr"
+        if any(s.entry.card.metrics["rtr"] is not None for s in table.standings[:3])
+        else "cost"
+    )
     alone = [c.metrics for c in cards if not (c.timing and c.timing.beside_other_jobs)]
     return found | {
         METRICS[cost].label: figure(cost, mean(alone, cost)),

@@ -11,7 +11,9 @@ from unlearnbench.leaderboard.ranking import Table
 from unlearnbench.markup import latex, markdown, markdown_table, spreadsheet
 
 
-def as_markdown(tables: Sequence[Table], top: int | None = None, columns: Sequence[str] = ()) -> str:
+def as_markdown(
+    tables: Sequence[Table], top: int | None = None, columns: Sequence[str] = ()
+) -> str:
     parts = []
     for table in tables:
         rows = [{k: v for k, v in row.items() if k in (columns or row)} for row in grid(table, top)]
@@ -28,7 +30,9 @@ def as_latex(tables: Sequence[Table], top: int | None = None) -> str:
         texts = [[latex(cell.text) for cell in row.values()] for row in rows]
         body = tabulate(texts, list(rows[0]), "latex_raw", disable_numparse=True)
         caption = latex(f"{table.protocol.title}. {RULES[table.by_distance]} {KEY}")
-        parts.append(f"\\begin{{table*}}\n\\caption{{{caption}}}\n\\tiny\n{body}\n\\end{{table*}}\n")
+        parts.append(
+            f"\\begin{{table*}}\n\\caption{{{caption}}}\n\\tiny\n{body}\n\\end{{table*}}\n"
+        )
     return "\n".join(parts)
 
 
@@ -43,13 +47,16 @@ def as_csv(tables: Sequence[Table], top: int | None = None) -> str:
                 record[name] = text if cell.value is None else round(cell.value, 4)
                 if cell.margin is not None:
                     record[f"{name} margin"] = round(cell.margin, 4)
-            records.append(record | {"Forgets and retains": row["Rank"].text[0] != "(" if row["Rank"].value else ""})
-    text = io.StringIO()
+            records.append(
+                record
+                | {"Forgets and retains": row["Rank"].text[0] != "(" if row["Rank"].value else ""}
+            )
+    sheet = io.StringIO()
     names = list(dict.fromkeys(name for record in records for name in record))
-    writer = csv.DictWriter(text, names, lineterminator="\n")
+    writer = csv.DictWriter(sheet, names, lineterminator="\n")
     writer.writeheader()
     writer.writerows(records)
-    return text.getvalue()
+    return sheet.getvalue()
 
 
 FORMATS = {"markdown": as_markdown, "csv": as_csv, "latex": as_latex}

@@ -9,12 +9,27 @@ from unlearnbench.leaderboard.ranking import tables
 from unlearnbench.storage import read_text, write_file
 
 REGION = re.compile(r"(?<=<!-- board -->\n).*?(?=<!-- end of board -->)", re.DOTALL)
-HEADLINE = ("Rank", "Method", "Distance", "DP retained", "FA", "RA", "RS", "RTR", "Verdict", "Seeds")
+HEADLINE = (
+    "Rank",
+    "Method",
+    "Distance",
+    "DP retained",
+    "FA",
+    "RA",
+    "RS",
+    "RTR",
+    "Verdict",
+    "Seeds",
+)
 
 
 def rendered(root: Path) -> dict[Path, str]:
     board = tables(load_entries([root / RESULTS]))
-    main = [t for name in ("cifar10", "celeba") for t in [t for t in board if t.protocol.name == name][:1]]
+    main = [
+        t
+        for name in ("cifar10", "celeba")
+        for t in [t for t in board if t.protocol.name == name][:1]
+    ]
     parts = {
         root / "leaderboard/README.md": as_markdown(board),
         root / "README.md": as_markdown(main, top=3, columns=HEADLINE),

@@ -14,7 +14,9 @@ from unlearnbench.scorecard import Scorecard
 
 def same(stored: Any, derived: Any) -> bool:
     if isinstance(stored, dict) and isinstance(derived, dict):
-        return stored.keys() == derived.keys() and all(same(v, derived[k]) for k, v in stored.items())
+        return stored.keys() == derived.keys() and all(
+            same(v, derived[k]) for k, v in stored.items()
+        )
     if isinstance(stored, float | int) and isinstance(derived, float | int):
         return math.isclose(stored, derived, rel_tol=1e-6, abs_tol=1e-6)
     return bool(stored == derived)

@@ -37,7 +37,7 @@ def axis(label: str, values: Sequence[float]) -> Axis:
 
 
 def trade_off(table: Table) -> dict[str, object]:
-    """RA against the ranking's figure. Rows far from the rest would crowd them, and are left out."""
+    """RA against the ranking's figure. Failed methods would crowd the rest, and are left out."""
     rows = [r for r in table.standings if r.qualifies or r.entry.card.method.role == "reference"]
     rows = rows or table.standings
     ra = [mean([card.metrics for card in row.entry.cards], "ra") or 0 for row in rows]
@@ -57,7 +57,13 @@ def page_of(row: Standing) -> str:
 
 
 def write_site(tables: Sequence[Table], folder: Path) -> Path:
-    shared = {"cells": cells, "page_of": page_of, "metrics": METRICS, "mean": mean, "spread": spread}
+    shared = {
+        "cells": cells,
+        "page_of": page_of,
+        "metrics": METRICS,
+        "mean": mean,
+        "spread": spread,
+    }
     pages: dict[str, list[tuple[Table, Standing]]] = {}
     for table in tables:
         for row in table.standings:
@@ -65,7 +71,13 @@ def write_site(tables: Sequence[Table], folder: Path) -> Path:
     for name, results in pages.items():
         write_file(folder / name, render(__package__, "method.html", results=results, **shared))
     index = render(
-        __package__, "index.html", tables=tables, rules=RULES, key=KEY, trade_off=trade_off, **shared
+        __package__,
+        "index.html",
+        tables=tables,
+        rules=RULES,
+        key=KEY,
+        trade_off=trade_off,
+        **shared,
     )
     write_file(folder / "index.html", index)
     return folder / "index.html"

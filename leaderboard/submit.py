@@ -55,7 +55,9 @@ def source_of(name: str) -> str:
         try:
             url, commit, inside = checkout(Path(url2pathname(urlsplit(url).path)))
         except BenchError as error:
-            raise BenchError(f"cannot pin {name}: {error}. Commit and push it, or give --source") from None
+            raise BenchError(
+                f"cannot pin {name}: {error}. Commit and push it, or give --source"
+            ) from None
     url = re.sub(r"^(?:ssh|https)://(?:[^/]*@)?", "https://", url)  # without a user name or token
     return f"{point.dist.name} @ git+{url}@{commit}" + (f"#subdirectory={inside}" if inside else "")
 
@@ -87,7 +89,9 @@ def run(arguments: argparse.Namespace) -> int:
     submissions = {name: describe(plan, name, arguments) for name in plan.methods}
     runner, outcomes, written = Runner(plan), [], []
     for first in range(0, len(plan.jobs), options.seeds):  # each entry is kept as it is finished
-        seeds = [runner.outcome(job, save=False) for job in plan.jobs[first : first + options.seeds]]
+        seeds = [
+            runner.outcome(job, save=False) for job in plan.jobs[first : first + options.seeds]
+        ]
         outcomes += seeds
         if len(cards := Summary(seeds).cards) == len(seeds):
             job = plan.jobs[first]

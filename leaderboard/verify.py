@@ -36,16 +36,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def plan_of(entry: Entry, device: str | None) -> Plan:
     """The entry may name only installed plugins and protocol options, never a file to run."""
     assert entry.submission is not None
-    parser, method = Parser("unlearnbench submit", add_help=False, allow_abbrev=False), entry.card.method
+    parser, method = (
+        Parser("unlearnbench submit", add_help=False, allow_abbrev=False),
+        entry.card.method,
+    )
     add_flags(parser.add_argument, *PROTOCOL_FLAGS)
     flags = given_flags(parser.parse_args(entry.submission.flags))
     with validating("its flags"):
         options = Options.model_validate(flags | {"seeds": len(entry.cards), "audits": "full"})
     options.device, options.save_baseline = device, Path()  # compared here, not by the gate
     if options.suite != [entry.card.suite.name] or options.suite[0] not in registered(SUITES):
-        raise BenchError(f"its suite, {entry.card.suite.name}, is not installed or not in its flags")
+        raise BenchError(
+            f"its suite, {entry.card.suite.name}, is not installed or not in its flags"
+        )
     if method.name not in registered(METHODS):
-        raise BenchError(f"{method.name} is not installed; --install gets {entry.submission.source}")
+        raise BenchError(
+            f"{method.name} is not installed; --install gets {entry.submission.source}"
+        )
     if is_built_in(registered(METHODS)[method.name][0]) != (entry.submission.source == BUILT_IN):
         raise BenchError(f"the installed {method.name} is not from {entry.submission.source}")
     grid = {name: [value] for name, value in method.explicit.items()}

@@ -36,6 +36,9 @@ class BoundaryShrink:
         batches = request.forget.batches(self.batch_size, epochs=self.epochs)
         descend(
             sgd(model.parameters(), self.lr, weight_decay=0),
-            (F.cross_entropy(model(x), self.neighbours(original, request, x, y)) for x, y in batches),
+            (
+                F.cross_entropy(model(x), self.neighbours(original, request, x, y))
+                for x, y in batches
+            ),
         )
         return model

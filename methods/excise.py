@@ -1,54 +1,42 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from unlearnbench import Classifier, ForgetRequest, Muon, anneal, descend
-from unlearnbench.methods.svd import SVD
+from unlearnbench.methods.pe import PromptErasure
 
 
 @dataclass(frozen=True)
 class Excise:
-    """Experiment."""
+    """Wash out what only the forgotten classes use, by hot orthogonal steps on the retain set.
 
-    filter_lr: float = 0.08
-    lr: float = 0.05
-    scales: tuple[float, ...] = (0.75, 1.0)
-    epochs: float = 1.3
+    SGD hardly moves the directions of a filter that retained images do not use, so what they hold
+    survives fine-tuning. An orthogonalised step is equally long in every direction, and the filter
+    is then scaled back to its old length. What the retain set does not renew therefore decays at
+    each step, in every layer. The rate falls to 0, which lets the retained classes settle.
+    """
+
+    filter_lr: float = 0.09
+    lr: float = 0.05  # of all but the convolutions' filters
+    epochs: float = 1.45
     batch_size: int = 128
-    reset: float = 0.0
-    start: float = 0.0
-    svd: float = 0.0
-    frozen: float = 0.0
+    weight_decay: float = 5e-4
+    scales: tuple[float, ...] = (1.0,)  # of the images, over equal parts of the run
+
+    def losses(self, model: Classifier, request: ForgetRequest, steps: int) -> Iterator[Tensor]:
+        batches = request.retain.batches(self.batch_size, epochs=self.epochs)
+        for step, (x, y) in enumerate(batches):
+            scale = self.scales[step * len(self.scales) // steps]
+            if scale != 1 and request.input_range:
+                x = F.interpolate(x, scale_factor=scale, mode="bilinear")
+            yield F.cross_entropy(model(x), y)
 
     def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:
-        if self.svd:
-            SVD(100, self.svd, 500).unlearn(model, request)
-        filters = [m for m in model.modules() if isinstance(m, nn.Conv2d)]
-        with torch.no_grad():
-            for p in model.head.parameters():
-                p[request.forget_classes] = 0
-            for m in filters[int(self.start * len(filters)):]:
-                noise = torch.randn_like(m.weight)
-                m.weight.mul_((1 - self.reset**2) ** 0.5).add_(noise * self.reset * m.weight.norm() / noise.norm())
-        if self.frozen:
-            for m in model.modules():
-                if m is filters[int(self.frozen * len(filters))]:
-                    break
-                for p in m.parameters(recurse=False):
-                    p.requires_grad_(False)
+        PromptErasure().unlearn(model.train(), request)
+        parameters: list[Tensor] = list(model.parameters())
+        optimizer = Muon(parameters, self.lr, self.filter_lr, self.weight_decay, keep_lengths=True)
         steps = request.retain.steps(self.batch_size, self.epochs)
-        optimizer = Muon([p for p in model.train().parameters() if p.requires_grad], self.lr, self.filter_lr, 5e-4)
-
-        def losses() -> Iterator[Tensor]:
-            batches = request.retain.batches(self.batch_size, epochs=self.epochs, augment=False)
-            for step, (x, y) in enumerate(batches):
-                scale = self.scales[step * len(self.scales) // steps]
-                if scale != 1:
-                    x = F.interpolate(x, scale_factor=scale, mode="bilinear")
-                yield F.cross_entropy(model(x), y)
-
-        descend(optimizer, losses(), schedule=anneal(optimizer, steps))
+        descend(optimizer, self.losses(model, request, steps), schedule=anneal(optimizer, steps))
         return model

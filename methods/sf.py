@@ -1,9 +1,9 @@
 from dataclasses import dataclass
+from itertools import islice
 from typing import ClassVar
 
 import torch.nn.functional as F
 from torch import Tensor
-from torch.optim.lr_scheduler import StepLR
 
 from unlearnbench import Classifier, ForgetRequest, descend, sgd
 
@@ -27,7 +27,11 @@ class ShallowFinetune:
 
     def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:
         optimizer = sgd(model.head.parameters(), self.lr, weight_decay=self.weight_decay)
-        schedule = StepLR(optimizer, self.halve_every * request.retain.steps(self.batch_size), 0.5)
+        steps = self.halve_every * request.retain.steps(self.batch_size)
         batches = request.retain.feature_batches(self.batch_size, epochs=self.epochs)
-        descend(optimizer, (self.loss(model, request, x, y) for x, y in batches), schedule=schedule)
+        for _ in range(0, self.epochs, self.halve_every):
+            descend(
+                optimizer, (self.loss(model, request, *batch) for batch in islice(batches, steps))
+            )
+            optimizer.param_groups[0]["lr"] /= 2
         return model

@@ -35,7 +35,8 @@ def test_two_runs_share_a_cold_cache_that_a_killed_run_left(cold_cache, lbhr):
     from unlearnbench import load_scorecards
 
     kill = "import os, unlearnbench.cache as c; real = c.publish\n"
-    kill += "c.publish = lambda d, p: os.kill(os.getpid(), 9) if 'features' in p.parts else real(d, p)\n"
+    kill += "c.publish = lambda d, p: "
+    kill += "os.kill(os.getpid(), 9) if 'features' in p.parts else real(d, p)\n"
     assert subprocess.run([sys.executable, "-c", kill + RUN, "killed"]).returncode == -9
     assert list(cold_cache.glob("features/*.draft"))
     env = os.environ | {"OMP_WAIT_POLICY": "passive"}

@@ -25,11 +25,17 @@ def test_the_scorecard_is_valid_and_names_no_folder(saved, lbhr):
     assert json.loads(SCHEMA.read_text()) == schema()
     jsonschema.validate(json.loads(saved.read_text()), schema())
     assert load_scorecards(saved) == [lbhr]
-    assert not any(folder in saved.read_text() for folder in (str(Path.home()), os.environ["UNLEARNBENCH_CACHE"]))
+    assert not any(
+        folder in saved.read_text()
+        for folder in (str(Path.home()), os.environ["UNLEARNBENCH_CACHE"])
+    )
 
 
 def test_a_failure_names_metric_value_limit_and_origin(saved, lbhr):
-    write("own.toml", 'bsc = 0.1\n[suite.digits.method.LB-HR]\nbsc = { limit = 0.9999, reason = "why" }')
+    write(
+        "own.toml",
+        'bsc = 0.1\n[suite.digits.method.LB-HR]\nbsc = { limit = 0.9999, reason = "why" }',
+    )
     out = flat(cli("check", saved, "--thresholds=own.toml", code=1))
     assert f"BSC is {lbhr.metrics['bsc']:.4g}; it must be at least 0.9999" in out
     assert "own.toml [suite.digits.method.LB-HR]: why" in out
@@ -89,7 +95,9 @@ def test_another_machines_original_is_allowed_for(saved, lbhr):
     better.metrics["ra"] += 8
     assert "RA is" in cli("check", saved, f"--baseline={save_scorecard(better, Path('a'))}", code=1)
     better.references.masked["ra"] += 8
-    assert "nothing regressed" in cli("check", saved, f"--baseline={save_scorecard(better, Path('b'))}")
+    assert "nothing regressed" in cli(
+        "check", saved, f"--baseline={save_scorecard(better, Path('b'))}"
+    )
 
 
 @pytest.mark.parametrize("name", ["biasshift", "hidden-shift", "pe", "lbhr", "tsbgrm"])

@@ -103,7 +103,7 @@ def test_each_cifar_layout_gives_the_same_scorecard_and_trains_once(cifar, cold_
 
 def test_one_changed_image_or_label_changes_the_digest_and_the_result(cifar):
     first = score("cifar10", "folders")
-    os.rename("folders/test/Bird/2.PNG", "folders/test/Ship/2.PNG")
+    Path("folders/test/Bird/2.PNG").rename("folders/test/Ship/2.PNG")
     relabelled = score("cifar10", "folders")
     put("folders/test/Ship/2.PNG", encoded(pictures(150)[8][0][::-1]))
     repainted = score("cifar10", "folders")
@@ -153,7 +153,9 @@ def test_cifar100_and_tiny_imagenet_run_when_named(monkeypatch):
     put("hundred/train", batch(rows[:48], "fine_labels"))
     put("hundred/test", batch(rows[48:], "fine_labels"))
     for n, (image, label) in enumerate(rows):
-        put(f"tiny/{f'train/n{label}' if n < 48 else 'val'}/images/{n}.JPEG", encoded(image, "jpeg"))
+        put(
+            f"tiny/{f'train/n{label}' if n < 48 else 'val'}/images/{n}.JPEG", encoded(image, "jpeg")
+        )
         listing += f"{n}.JPEG\tn{label}\t0\t0\t9\t9\n" * (n >= 48)
     write("tiny/val/val_annotations.txt", listing)
     for suite, path in ("cifar100", "hundred"), ("tiny-imagenet", "tiny"):
@@ -170,20 +172,28 @@ def test_a_download_appears_only_when_it_is_whole(cifar, monkeypatch):
     monkeypatch.setattr("torchvision.datasets.CIFAR10", broken)
     assert "connection reset" in cli("data", "download", "cifar10", code=4)
     assert "cifar10        missing" in cli("data")
-    monkeypatch.setattr("torchvision.datasets.CIFAR10", lambda to, download: shutil.copytree("batches", to))
+    monkeypatch.setattr(
+        "torchvision.datasets.CIFAR10", lambda to, download: shutil.copytree("batches", to)
+    )
     cli("data", "download", "cifar10")
     assert digest_of("cifar10", "data/cifar10") == digest_of("cifar10", "hub")
 
 
 @pytest.fixture
 def celeba():
-    rows = [(f"{n:06d}.jpg", encoded(x, "jpeg"), y // 2, y % 2, n // 8) for n, (x, y) in enumerate(pictures(24, 20, 4))]
+    rows = [
+        (f"{n:06d}.jpg", encoded(x, "jpeg"), y // 2, y % 2, n // 8)
+        for n, (x, y) in enumerate(pictures(24, 20, 4))
+    ]
     official = "".join(f"{name} {2 * m - 1:2} {2 * y - 1:2}\n" for name, _, y, m, _ in rows)
     write("official/Anno/list_attr_celeba.txt", f"24\nMale Young \n{official}")
     write("official/Eval/list_eval_partition.txt", "".join(f"{r[0]} {r[4]}\n" for r in rows))
     kaggle = "".join(f"{name},{2 * m - 1},{2 * y - 1}\n" for name, _, y, m, _ in rows)
     write("kaggle/list_attr_celeba.csv", f"image_id,Male,Young\n{kaggle}")
-    write("kaggle/list_eval_partition.csv", "image_id,partition\n" + "".join(f"{r[0]},{r[4]}\n" for r in rows))
+    write(
+        "kaggle/list_eval_partition.csv",
+        "image_id,partition\n" + "".join(f"{r[0]},{r[4]}\n" for r in rows),
+    )
     for name, image, *_ in rows:
         put(f"official/Img/img_align_celeba/{name}", image)
         put(f"kaggle/img_align_celeba/img_align_celeba/{name}", image)
@@ -194,7 +204,9 @@ def celeba():
     for number, split in enumerate(["train", "valid", "test"]):
         _, images, young, male, _ = zip(*(r for r in rows[::-1] if r[4] == number), strict=True)
         truths = {"Young": list(map(bool, young)), "Male": list(map(bool, male))}
-        parquet(f"hub/{split}-00000-of-00001.parquet", image=[{"bytes": x} for x in images], **truths)
+        parquet(
+            f"hub/{split}-00000-of-00001.parquet", image=[{"bytes": x} for x in images], **truths
+        )
     return ["official", "whole.zip", "root", "root/celeba/img_align_celeba.zip", "kaggle", "hub"]
 
 
@@ -226,10 +238,17 @@ def test_the_sample_is_cut_by_its_numbers(celeba, monkeypatch):
     case=st.sampled_from([str.lower, str.upper]),
 )
 def test_a_label_file_as_people_save_it(separator, ending, encoding, words, title, case):
-    rows = [map(case, ["file", "Young", "Male"]), ["a b.jpg", *words], ["", "", ""], ["c.jpg", *words[::-1]]]
+    rows = [
+        map(case, ["file", "Young", "Male"]),
+        ["a b.jpg", *words],
+        ["", "", ""],
+        ["c.jpg", *words[::-1]],
+    ]
     raw = (title + "".join(separator.join(row) + ending for row in rows)).encode(encoding)
     groups = Groups(("Young", "Male"))
-    found = [(r.image, groups.name(r.values, r.where)) for r in read_rows(raw, "f", groups.attributes)]
+    found = [
+        (r.image, groups.name(r.values, r.where)) for r in read_rows(raw, "f", groups.attributes)
+    ]
     assert found == [("a b.jpg", "young-female"), ("c.jpg", "old-male")]
 
 
@@ -253,7 +272,10 @@ def test_every_kind_of_image_gives_the_same_pixels():
     exif = Image.Exif()
     exif[0x0112] = 6
     files = [encoded(grey.convert(mode)) for mode in ("L", "LA", "RGB", "RGBA", "P")]
-    files += [encoded(grey.rotate(90, expand=True), exif=exif), encoded(np.asarray(grey) * np.uint16(257))]
+    files += [
+        encoded(grey.rotate(90, expand=True), exif=exif),
+        encoded(np.asarray(grey) * np.uint16(257)),
+    ]
     assert {decode(file, "f").tobytes() for file in files} == {grey.convert("RGB").tobytes()}
 
 
@@ -265,7 +287,9 @@ def test_a_huge_image_is_refused_from_its_header():
 @given(st.integers(9, 60), st.integers(9, 60))
 def test_preprocessing_is_torchvisions(width, height):
     image = Image.fromarray(pictures(1, 60)[0][0][:height, :width])
-    theirs = transforms.CenterCrop(13)(transforms.Resize(16, transforms.InterpolationMode.BICUBIC)(image))
+    theirs = transforms.CenterCrop(13)(
+        transforms.Resize(16, transforms.InterpolationMode.BICUBIC)(image)
+    )
     assert np.array_equal(Preprocess(13, 16)(image), np.asarray(theirs))
 
 
@@ -274,4 +298,6 @@ def test_augmentation_shifts_and_mirrors_each_image_on_its_own():
     images[:, 2, 2] = 1
     moved = Augment(shift=1, flip=True)(images, torch.Generator().manual_seed(0))[..., 0]
     assert moved.sum((1, 2)).tolist() == [1] * 400
-    assert {tuple(p[1:]) for p in moved.nonzero().tolist()} == {(y, x) for y in (1, 2, 3) for x in (1, 2, 3, 4)}
+    assert {tuple(p[1:]) for p in moved.nonzero().tolist()} == {
+        (y, x) for y in (1, 2, 3) for x in (1, 2, 3, 4)
+    }

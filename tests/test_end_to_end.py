@@ -16,7 +16,16 @@ def project(tmp_path, monkeypatch, lbhr):
     for words in ["init", "-b", "main"], ["add", "."], ["commit", "-m", "Start"], remote:
         git(*words)
     site = tmp_path / "site"
-    python("-m", "pip", "install", "--no-deps", "--no-build-isolation", "--no-index", f"--target={site}", ".")
+    python(
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-build-isolation",
+        "--no-index",
+        f"--target={site}",
+        ".",
+    )
     (site / "fade_out.py").unlink()  # as in an editable install, the working copy is what runs
     paths = [str(site), str(Path.cwd()), *filter(None, [os.environ.get("PYTHONPATH")])]
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(paths))
@@ -37,7 +46,8 @@ def test_a_new_method_reaches_the_board(project):
 
 def test_a_branch_that_breaks_it_is_red_though_it_loosens_its_own_limits(project):
     def edit(name, old, new):
-        assert old in (text := Path(name).read_text())
+        text = Path(name).read_text()
+        assert old in text
         write(name, text.replace(old, new))
 
     cli("run", "--suite=digits", "--save-baseline=baseline.json")

@@ -90,11 +90,14 @@ CHANGES = {
     "weights": lambda m, r: next(m.parameters()).data.zero_(),
     "buffer": lambda m, r: m.encoder.last[0][0].bn.running_mean.fill_(1e3),
     "hook": lambda m, r: m.encoder.register_forward_hook(lambda _, x, y: y * 0),
+    "inner hook": lambda m, r: m.encoder.last[0][0].bn.register_forward_hook(lambda _, x, y: y * 0),
     "input hook": lambda m, r: m.register_forward_pre_hook(lambda _, x: x[0] * 0),
     "forward": lambda m, r: setattr(m.encoder, "forward", zero),
     "features": lambda m, r: setattr(m, "features", zero),
     "class": lambda m, r: setattr(m, "__class__", Blind),
-    "replaced": lambda m, r: setattr(m, "encoder", nn.Sequential(nn.Flatten(), nn.Linear(192, 32, device=r.device))),
+    "replaced": lambda m, r: setattr(
+        m, "encoder", nn.Sequential(nn.Flatten(), nn.Linear(192, 32, device=r.device))
+    ),
     "copy": spoil_copy,
 }
 
@@ -135,7 +138,9 @@ def test_shrinking_the_head_does_not_hide_a_bias_shift():
             parameter.mul_(0.001)
 
     assert failed(evaluate(method(shrunk), "digits")) == {"head-bias-gap"}
-    assert {"head-bias-bsc", "head-bias-mbg", "head-bias-gap"} <= failed(evaluate("biasshift", "digits"))
+    assert {"head-bias-bsc", "head-bias-mbg", "head-bias-gap"} <= failed(
+        evaluate("biasshift", "digits")
+    )
     assert "forgets-fa" in failed(evaluate("original", "digits"))
 
 
@@ -167,7 +172,12 @@ def test_the_contract_names_what_is_wrong():
 
     for change, cause in [
         (lambda m, r: None, "unchanged"),
-        (lambda m, r: m.head.bias.add_(time.perf_counter_ns() % 997 * torch.arange(10, device=r.device)), "differ"),
+        (
+            lambda m, r: m.head.bias.add_(
+                time.perf_counter_ns() % 997 * torch.arange(10, device=r.device)
+            ),
+            "differ",
+        ),
         (refuse, "applies at no"),
         (pixels_only, "--train=head"),
     ]:
@@ -198,5 +208,7 @@ def test_bad_options_are_named(options, cause):
 def test_methods_load_from_files_and_modules():
     source = "from unlearnbench.methods.pe import PromptErasure\nclass Mine(PromptErasure): pass\n"
     write("some_module.py", source)
-    cards = [evaluate(spec, "digits") for spec in ("some_module.py:Mine", "some_module:Mine", "P-E")]
+    cards = [
+        evaluate(spec, "digits") for spec in ("some_module.py:Mine", "some_module:Mine", "P-E")
+    ]
     assert results(cards[0]) == results(cards[1]) == results(cards[2])

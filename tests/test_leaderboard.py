@@ -16,7 +16,14 @@ from unlearnbench.leaderboard.readme import rendered
 from unlearnbench.registry import METHODS, is_built_in, registered
 
 RESULTS = ROOT / "leaderboard/results"
-NAMES = ["<script>alert(1)</script>", "a|b", "=1+1", r"\input{x}", "../../up", "[x](javascript:alert(1))"]
+NAMES = [
+    "<script>alert(1)</script>",
+    "a|b",
+    "=1+1",
+    r"\input{x}",
+    "../../up",
+    "[x](javascript:alert(1))",
+]
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +60,10 @@ def test_the_committed_results_are_consistent_and_complete(board):
 
 
 def test_neither_hiding_nor_wrecking_wins(board):
-    rows = {row.entry.card.method.label: row.entry for row in next(t for t in board if t.protocol.name == "cifar10").standings}
+    rows = {
+        row.entry.card.method.label: row.entry
+        for row in next(t for t in board if t.protocol.name == "cifar10").standings
+    }
     honest, wrecked = copy.deepcopy(rows["retrain"]), copy.deepcopy(rows["retrain"])
     for name, entry in {"honest": honest, "wrecked": wrecked}.items():
         for card in entry.cards:
@@ -62,9 +72,18 @@ def test_neither_hiding_nor_wrecking_wins(board):
         card.metrics["ra"] = 10
         for group in card.groups:
             group.accuracy = group.accuracy / 10
-    ranked = table([rows["lbhr"], rows["pe"], wrecked, honest, rows["hidden-shift"], rows["original"]])
+    ranked = table(
+        [rows["lbhr"], rows["pe"], wrecked, honest, rows["hidden-shift"], rows["original"]]
+    )
     ranks = {row.entry.card.method.name: row.rank for row in ranked.standings}
-    assert ranks == {"original": None, "honest": 1, "lbhr": 2, "pe": 2, "wrecked": 4, "hidden-shift": None}
+    assert ranks == {
+        "original": None,
+        "honest": 1,
+        "lbhr": 2,
+        "pe": 2,
+        "wrecked": 4,
+        "hidden-shift": None,
+    }
 
 
 def test_ties_do_not_chain():
@@ -144,12 +163,18 @@ def odd_names():
     content["submission"].update(paper="javascript:alert(1)", summary=NAMES[0])
     for number, name in enumerate(NAMES):
         for card in content["scorecards"]:
-            card["method"]["name"], card["suite"]["note"], card["command"] = name, NAMES[0], NAMES[0]
+            card["method"]["name"], card["suite"]["note"], card["command"] = (
+                name,
+                NAMES[0],
+                NAMES[0],
+            )
         write(f"odd/{number}.json", json.dumps(content))
 
 
 def test_names_stay_text_in_each_format(odd_names):
-    markdown, latex, sheet = (cli("leaderboard", "odd", f"--format={f}") for f in ("markdown", "latex", "csv"))
+    markdown, latex, sheet = (
+        cli("leaderboard", "odd", f"--format={f}") for f in ("markdown", "latex", "csv")
+    )
     rows = [line for line in markdown.splitlines() if line.startswith("|")]
     assert len({len(re.findall(r"(?<!\\)\|", row)) for row in rows}) == 1
     assert not re.search(r"(?<!\\)[<\[]", markdown)
@@ -177,7 +202,8 @@ def browser(tmp_path):
 @pytest.mark.browser
 def test_the_site_sorts_filters_links_and_keeps_names_as_text(browser, odd_names):
     def texts(selector):
-        script = "return [...document.querySelectorAll(arguments[0])].filter(e => e.offsetParent).map(e => e.textContent)"
+        script = "return [...document.querySelectorAll(arguments[0])]"
+        script += ".filter(e => e.offsetParent).map(e => e.textContent)"
         return browser.execute_script(script, selector)
 
     first = "section:first-of-type"
@@ -191,7 +217,11 @@ def test_the_site_sorts_filters_links_and_keeps_names_as_text(browser, odd_names
     browser.find_element("link text", "tsbgrm").click()
     assert texts("h1") == ["tsbgrm"] and "--method=tsbgrm" in texts("pre")[0]
 
-    browser.get(Path(cli("leaderboard", "odd", "--format=site", "--output=other").strip()).absolute().as_uri())
+    browser.get(
+        Path(cli("leaderboard", "odd", "--format=site", "--output=other").strip())
+        .absolute()
+        .as_uri()
+    )
     assert set(texts("td.name")) == set(NAMES)
     browser.find_element("link text", NAMES[0]).click()
     assert texts("h1") == [NAMES[0]] and texts("a") == ["Leaderboard"]

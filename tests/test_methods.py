@@ -63,14 +63,18 @@ def test_the_example_method_passes():
 
 def test_biasshift_moves_only_the_forgotten_bias(lend):
     model, request = lend()
-    change = weights(make("biasshift", beta=7).unlearn(copy.deepcopy(model), request)) - weights(model)
+    change = weights(make("biasshift", beta=7).unlearn(copy.deepcopy(model), request)) - weights(
+        model
+    )
     assert change[change != 0].tolist() == pytest.approx([-7])
 
 
 def test_hidden_shift_keeps_the_bias_metrics_but_not_the_effective_bias():
     card = evaluate("hidden-shift", "digits")
     before = card.references.original
-    assert [card.metrics[n] for n in ("bsc", "mbg", "mbs")] == [before[n] for n in ("bsc", "mbg", "mbs")]
+    assert [card.metrics[n] for n in ("bsc", "mbg", "mbs")] == [
+        before[n] for n in ("bsc", "mbg", "mbs")
+    ]
     assert card.metrics["fa"] == 0
     assert card.metrics["effective_gap"] > 5 * before["effective_gap"]
 
@@ -128,7 +132,10 @@ def test_these_use_no_forgotten_image(name, lend):
 def test_these_use_no_retained_image_and_keep_batchnorm_statistics(name, lend):
     model, request = lend()
     before, buffers = loss_on(model, request.forget), copy.deepcopy(list(model.buffers()))
-    assert loss_on(make(name, lr=1e-3).unlearn(model, without(request, "retain")), request.forget) > before
+    assert (
+        loss_on(make(name, lr=1e-3).unlearn(model, without(request, "retain")), request.forget)
+        > before
+    )
     assert all(map(torch.equal, buffers, model.buffers()))
 
 
@@ -183,7 +190,9 @@ def test_ssd_only_shrinks_and_its_importance_ignores_order(lend):
 def test_bad_teacher_is_unsure_on_the_forget_set_alone(lend):
     model, request = lend()
     make("bad-teacher", lr=0.01, epochs=10).unlearn(model, request).eval()
-    lost, kept = (model(s.inputs()).softmax(1).amax(1).mean() for s in (request.forget, request.retain))
+    lost, kept = (
+        model(s.inputs()).softmax(1).amax(1).mean() for s in (request.forget, request.retain)
+    )
     assert lost < 0.4 < 0.7 < kept
 
 
@@ -191,12 +200,17 @@ def test_boundary_shrink_picks_retained_neighbours(lend):
     model, request = lend()
     x, y = request.forget.inputs(), request.forget.labels()
     runner_up = model(x).index_fill(1, torch.tensor([3]), -torch.inf).argmax(1)
-    assert torch.equal(make("boundary-shrink", epsilon=0).neighbours(model, request, x, y), runner_up)
+    assert torch.equal(
+        make("boundary-shrink", epsilon=0).neighbours(model, request, x, y), runner_up
+    )
     assert 3 not in make("boundary-shrink").neighbours(model, request, x, y)
 
 
 def test_l1_sparse_gives_smaller_weights_than_finetuning(lend):
-    plain, sparse = make("finetune").unlearn(*lend()), make("l1-sparse", gamma=3e-3).unlearn(*lend())
+    plain, sparse = (
+        make("finetune").unlearn(*lend()),
+        make("l1-sparse", gamma=3e-3).unlearn(*lend()),
+    )
     assert (weights(sparse).abs() < 2e-3).sum() > 2 * (weights(plain).abs() < 2e-3).sum()
 
 

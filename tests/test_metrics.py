@@ -34,7 +34,13 @@ def test_accuracy_metrics_by_hand():
 
 def test_head_metrics_by_hand_with_an_even_count():
     bias, forgotten = [-3.0, -1.0, 0.5, 1.5], np.array([True, True, False, False])
-    head = Head(bias=bias, original_bias=None, effective_bias=[0.0, 0.0, 1.0, 1.0], row_length=None, logit_spread=2.0)
+    head = Head(
+        bias=bias,
+        original_bias=None,
+        effective_bias=[0.0, 0.0, 1.0, 1.0],
+        row_length=None,
+        logit_spread=2.0,
+    )
     assert head_metrics(head, forgotten) == pytest.approx(
         {"bsc": 1 / 4, "mbg": special.expit(-2.5), "mbs": special.expit(-3.5), "bias_gap": 1.5}
         | {"effective_gap": 0.5, "leak_bias": 100, "leak_effective": 100}
@@ -57,7 +63,9 @@ def test_bootstrap_is_paired_and_matches_scipy():
     ours = accuracy.intervals(after, before, [600, 600], np.array([True, False]))
 
     def scipy(statistic, *samples):
-        return stats.bootstrap(samples, statistic, paired=True, method="percentile", rng=0).confidence_interval
+        return stats.bootstrap(
+            samples, statistic, paired=True, method="percentile", rng=0
+        ).confidence_interval
 
     shift = scipy(lambda a, b: 100 * abs(a.mean() - b.mean()), after[600:], before[600:])
     assert ours["rs"] == pytest.approx(shift, abs=0.35)
@@ -82,7 +90,9 @@ def test_membership_statistics_match_scikit_learn(seed):
 def test_confidence_and_output_distance_match_scipy():
     (a, labels), (b, _) = blobs(0), blobs(1)
     p, q = special.softmax(a.numpy(), 1), special.softmax(b.numpy(), 1)
-    assert leakage.confidence(a, labels).numpy() == pytest.approx(special.logit(p[range(300), labels]))
+    assert leakage.confidence(a, labels).numpy() == pytest.approx(
+        special.logit(p[range(300), labels])
+    )
     distances = list(map(spatial.distance.cityblock, p, q))
     assert leakage.output_distance(a, b) == pytest.approx(np.mean(distances) / 2)
 
@@ -113,7 +123,13 @@ def test_recalibration_undoes_a_shift_and_a_scale():
 
 def test_the_probe_sees_a_direction_that_was_scaled_down():
     x, y = blobs(0, spread=1)
-    x = torch.cat([x[:, :3] * 0 + torch.randn(300, 3, generator=torch.manual_seed(0)), 1e-3 * (y == 0)[:, None]], 1)
+    x = torch.cat(
+        [
+            x[:, :3] * 0 + torch.randn(300, 3, generator=torch.manual_seed(0)),
+            1e-3 * (y == 0)[:, None],
+        ],
+        1,
+    )
     mixed = x @ torch.linalg.qr(torch.randn(4, 4, dtype=x.dtype)).Q
     assert (attacks.probe(mixed[:150], y[:150], mixed[150:])[y[150:] == 0] == 0).all()
 
@@ -126,7 +142,10 @@ def test_prototypes_by_hand():
 
 
 def test_noise_is_a_prediction_interval():
-    assert verdict.STUDENT == pytest.approx({n: stats.t.ppf(0.975, n) for n in verdict.STUDENT}, abs=1e-3)
+    assert (
+        pytest.approx({n: stats.t.ppf(0.975, n) for n in verdict.STUDENT}, abs=1e-3)
+        == verdict.STUDENT
+    )
     group = Group(name="a", forgotten=True, count=10**6, accuracy=0, original=0, masked=0, shift=0)
     values = [48.0, 52.0, 53.0]
     _, high = stats.t.interval(0.95, 2, 0, np.std(values, ddof=1) * (4 / 3) ** 0.5)
@@ -135,7 +154,12 @@ def test_noise_is_a_prediction_interval():
 
 @pytest.mark.parametrize(
     ("found", "original", "scaled", "finding"),
-    [(80, 80, 1, "recoverable"), (51, 80, 1 / 30, "matches"), (20, 80, -1, "marked"), (52, 52, None, "inconclusive")],
+    [
+        (80, 80, 1, "recoverable"),
+        (51, 80, 1 / 30, "matches"),
+        (20, 80, -1, "marked"),
+        (52, 52, None, "inconclusive"),
+    ],
 )
 def test_the_scale_runs_from_retrained_to_original(found, original, scaled, finding):
     group = Group(name="a", forgotten=True, count=3000, accuracy=0, original=0, masked=0, shift=0)

@@ -43,7 +43,9 @@ def score(shapes):
         own = [f"--before={shapes}/data/before.pt", f"--architecture={shapes}/net.py:Net"]
         own += [f"--images={shapes}/data/images", "--size=16", "--mean=0.5", "--std=0.5"]
         named = any(word.startswith("--suite") for word in words)
-        return flat(cli("score", after, *([] if named else [*own, "--forget=red-round"]), *words, code=code))
+        return flat(
+            cli("score", after, *([] if named else [*own, "--forget=red-round"]), *words, code=code)
+        )
 
     return score
 
@@ -57,9 +59,14 @@ def test_the_examples_run(shapes, spec):
 
 def test_a_suite_can_be_a_plugin(shapes):
     write("site/shapes-1.dist-info/METADATA", "Name: shapes\nVersion: 1")
-    write("site/shapes-1.dist-info/entry_points.txt", "[unlearnbench.suites]\nshapes = shapes:SUITE\nbad = no:X")
+    write(
+        "site/shapes-1.dist-info/entry_points.txt",
+        "[unlearnbench.suites]\nshapes = shapes:SUITE\nbad = no:X",
+    )
     env = os.environ | {"PYTHONPATH": os.pathsep.join([str(Path("site").absolute()), str(shapes)])}
-    out = python("-m", "unlearnbench", "run", "--suite=shapes", "--method=biasshift", "-kforgets", env=env)
+    out = python(
+        "-m", "unlearnbench", "run", "--suite=shapes", "--method=biasshift", "-kforgets", env=env
+    )
     assert "shapes, Net, forget red-round" in out
 
 
@@ -100,9 +107,13 @@ def test_a_timm_model_loads_whole(suite):
 
 def test_an_edited_forward_is_not_scored_from_the_cache(shapes, suite):
     source = (shapes / "net.py").read_text()
-    softmax = write("soft.py", source.replace(".flatten(1))", ".flatten(1)).log_softmax(1)")).absolute()
+    softmax = write(
+        "soft.py", source.replace(".flatten(1))", ".flatten(1)).log_softmax(1)")
+    ).absolute()
     doubled = write("double.py", source.replace(".flatten(1))", ".flatten(1) * 2)")).absolute()
-    plain, soft, double = (evaluate("pe", suite(architecture=f"{f}:Net")) for f in ("net.py", softmax, doubled))
+    plain, soft, double = (
+        evaluate("pe", suite(architecture=f"{f}:Net")) for f in ("net.py", softmax, doubled)
+    )
     assert results(soft) == results(plain)
     assert double.head.logit_spread == pytest.approx(2 * plain.head.logit_spread, rel=0.1)
 
@@ -138,7 +149,6 @@ def test_score_fails_a_checkpoint_that_hides(score, shapes):
 
 
 def test_score_passes_the_retrained_checkpoint(score, shapes):
-    write("loose.toml", "bsc = 0.1")
     out = score(shapes / "data/retrained.pt", f"--suite={shapes}/folders.toml", code=0)
     assert "matches retraining" in out
 

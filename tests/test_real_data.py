@@ -38,7 +38,9 @@ def test_the_official_label_files(real_data):
         pytest.skip("needs the whole label files")
     for file in files:
         Path(file.stem).write_bytes(lzma.decompress(file.read_bytes()))
-    counts = Counter(group for split, group, *_ in labelled(Tree(Path()), GROUPS) if split == "test")
+    counts = Counter(
+        group for split, group, *_ in labelled(Tree(Path()), GROUPS) if split == "test"
+    )
     assert [counts[name] for name in GROUPS.names()] == [10_331, 4_783, 1_916, 2_932]
 
 
@@ -50,7 +52,11 @@ def test_our_clip_is_open_clips_with_quickgelu(real_data):
     faces = [Image.open(file) for file in sorted((real_data / "celeba").rglob("*.jpg"))[:4]]
     pixels = torch.from_numpy(np.stack([clip.preprocess(face) for face in faces]))
     with torch.no_grad():
-        ours = clip.models(prompts, torch.device("cpu")).original(0).model(pixels.permute(0, 3, 1, 2) / 255)
+        ours = (
+            clip.models(prompts, torch.device("cpu"))
+            .original(0)
+            .model(pixels.permute(0, 3, 1, 2) / 255)
+        )
         images = theirs.eval().encode_image(torch.stack(list(map(transform, faces))))
         texts = theirs.encode_text(open_clip.tokenize(prompts))
     assert torch.allclose(ours, 100 * F.normalize(images) @ F.normalize(texts).T, atol=1e-3)
@@ -67,7 +73,8 @@ def test_celeba_redistributes_to_old_women_and_a_warm_run_loads_no_clip(real_dat
     card = evaluate("pe", "celeba")
     assert (card.references.original["fa"] > 80, card.metrics["fa"]) == (True, 0)
     assert card.flow["young-female"]["old-female"] > 80
-    script = "import sys, unlearnbench as ub; ub.evaluate('pe', 'celeba'); print('open_clip' in sys.modules)"
+    script = "import sys, unlearnbench as ub; ub.evaluate('pe', 'celeba')"
+    script += "; print('open_clip' in sys.modules)"
     assert python("-c", script).split()[0] == "False"
     assert evaluate("finetune", "celeba", train="last-block").timing.reached_encoder
     cli("report", "--suite=celeba", "--method=pe", "--faces")

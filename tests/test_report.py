@@ -19,7 +19,10 @@ def test_geometry_predicts_the_flow_of_a_masking_method(digits):
     lost = task.is_forgotten(task.fit)
     expected = 1 - cosine(features[lost].mean(0).numpy(), features[~lost].mean(0).numpy())
     assert found["forget_retain"] == pytest.approx(expected, abs=1e-5)
-    assert next(iter(found["expected_flow"]["3"])) in list(evaluate("biasshift", "digits").flow["3"])[:2]
+    assert (
+        next(iter(found["expected_flow"]["3"]))
+        in list(evaluate("biasshift", "digits").flow["3"])[:2]
+    )
     assert "3 is nearest to" in cli("geometry", "--suite=digits")
 
 

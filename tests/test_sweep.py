@@ -32,7 +32,10 @@ class Stall(PromptErasure):
 
 def test_a_sweep_survives_a_crash_and_skips_finished_work(lbhr):
     write("extra.py", METHODS)
-    mine = write("mine.py", "from unlearnbench.methods.pe import PromptErasure\nclass M(PromptErasure): pass\n")
+    mine = write(
+        "mine.py",
+        "from unlearnbench.methods.pe import PromptErasure\nclass M(PromptErasure): pass\n",
+    )
     grid = ["--suite=digits", "--forget-set=3", "--forget-set=3,4", "--param=beta=30,40"]
     out = cli("sweep", *grid[:2], grid[3], "--method=extra.py:Crash,biasshift,mine.py:M", code=1)
     assert "ERROR: extra:Crash on digits" in out
@@ -56,7 +59,9 @@ def test_on_a_cluster_that_loses_a_worker_the_scorecards_equal_a_serial_runs(lbh
     write("extra.py", METHODS)
     methods = ["extra.py:Stall", "lbhr", "tsbgrm"]
     serial = {(m, s): evaluate(m, "digits", seed=s) for m in ("pe", *methods[1:]) for s in (0, 1)}
-    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None, processes=True) as cluster:
+    with LocalCluster(
+        n_workers=0, host="127.0.0.1", dashboard_address=None, processes=True
+    ) as cluster:
         address, stalled = cluster.scheduler_address, Path("stalled")
         start = [sys.executable, "-m", "distributed.cli.dask_worker", address, "--host=127.0.0.1"]
         start += ["--no-nanny", "--no-dashboard", "--nthreads=1", "--memory-limit=0"]
@@ -68,7 +73,9 @@ def test_on_a_cluster_that_loses_a_worker_the_scorecards_equal_a_serial_runs(lbh
             with ThreadPoolExecutor() as pool:
                 words = ["--suite=digits", f"--method={','.join(methods)}", "--seeds=2"]
                 done = pool.submit(cli, "sweep", *words, f"--scheduler={address}")
-                while not (done.done() or (stalled.exists() and stalled.read_text().endswith("\n"))):
+                while not (
+                    done.done() or (stalled.exists() and stalled.read_text().endswith("\n"))
+                ):
                     time.sleep(0.05)
                 os.kill(int(stalled.read_text()), signal.SIGKILL)
                 done.result()

@@ -7,22 +7,32 @@ from unlearnbench.activations import batch_size
 from unlearnbench.audits.attacks import balanced, mean_accuracy
 from unlearnbench.isolation import isolated
 from unlearnbench.lending import Feed
-from unlearnbench.loop import descend
+from unlearnbench.loop import anneal, descend
 from unlearnbench.models.classifier import Classifier
 
-STEPS, BATCH, RATE = 30, 64, 3e-3
+STEPS, BATCH = 30, 64
+RATE, HEAD_RATE = 1e-3, 3e-2
 
 
 def relearn(model: Classifier, attack: Feed, scored: Feed) -> float:
-    """Accuracy on the forgotten classes afterwards. This changes `model`."""
+    """Accuracy on the forgotten classes afterwards. This changes `model`.
+
+    Their rows start again from the mean retained row. Rows that were pushed far down would
+    otherwise take all the steps to come back, and hide what the network still knows.
+    """
     task, generator = attack.task, torch.Generator().manual_seed(0)
     draws = torch.multinomial(balanced(attack.labels), STEPS * BATCH, True, generator=generator)
     batches = attack.split(generator)[draws].batches(BATCH, shuffle=False)
     forgotten = scored.split(generator)[task.forgotten[scored.labels]]
     with isolated(0):
         model.train().requires_grad_(True)
-        optimizer = torch.optim.Adam(model.parameters(), RATE)
-        descend(optimizer, (F.cross_entropy(model(x), y) for x, y in batches))
+        head = list(model.head.parameters())
+        for values in (parameter.detach() for parameter in head):
+            values[task.forgotten] = values[~task.forgotten].mean(0)
+        body = [p for p in model.parameters() if not any(p is other for other in head)]
+        optimizer = torch.optim.Adam([{"params": head, "lr": HEAD_RATE}, {"params": body}], RATE)
+        losses = (F.cross_entropy(model(x), y) for x, y in batches)
+        descend(optimizer, losses, schedule=anneal(optimizer, STEPS))
         model.eval()
         with torch.no_grad():
             batches = forgotten.batches(batch_size(task.images), shuffle=False)

@@ -7,8 +7,18 @@ from statistics import fmean, stdev
 from unlearnbench.metrics.table import ATTACKS
 from unlearnbench.scorecard import Group, Recovery, References
 
-# Student's t at 97.5%, by degrees of freedom; beyond the table its last value errs on the wide side.
-STUDENT = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 2.365, 8: 2.306, 9: 2.262}
+# Student's t at 97.5%, by degrees of freedom. Beyond the table, the last value errs wide.
+STUDENT = {
+    1: 12.706,
+    2: 4.303,
+    3: 3.182,
+    4: 2.776,
+    5: 2.571,
+    6: 2.447,
+    7: 2.365,
+    8: 2.306,
+    9: 2.262,
+}
 # Without a retrained model only these can be read. The others learn enough to recognise a class
 # from general features, also in a model that never saw it.
 FEW_PARAMETERS = ("recalibrated", "one_shot", "five_shot")
@@ -17,6 +27,12 @@ HIDDEN_SHARE = 0.9
 
 def student(count: int) -> float:
     return STUDENT[min(count - 1, max(STUDENT))]
+
+
+def prediction_margin(seeds: Sequence[float]) -> float:
+    """Half of the 95% interval for one more seed's value; 0 where there is one seed."""
+    count = len(seeds)
+    return student(count) * stdev(seeds) * math.sqrt(1 + 1 / count) if count > 1 else 0
 
 
 def three_images(groups: Sequence[Group]) -> float:
@@ -30,10 +46,9 @@ def noise(retrained: Sequence[float], forgotten: Sequence[Group]) -> float:
     That is a 95% prediction interval. So few seeds can agree by luck, so it is never less than
     three standard errors of the accuracy itself, or three images.
     """
-    count, share = len(retrained), fmean(retrained) / 100
+    share = fmean(retrained) / 100
     sampling = 300 * math.sqrt(share * (1 - share) / sum(group.count for group in forgotten))
-    seeds = student(count) * stdev(retrained) if count > 1 else 0
-    return max(seeds * math.sqrt(1 + 1 / count), sampling, three_images(forgotten))
+    return max(prediction_margin(retrained), sampling, three_images(forgotten))
 
 
 def read_attack(

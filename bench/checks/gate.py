@@ -20,7 +20,9 @@ CHECKS = {name: group for name, (group, _) in QUALITY.items()} | {
 
 
 class Gate:
-    def __init__(self, options: Options, suites: Mapping[str, Suite | None], methods: Sequence[str]):
+    def __init__(
+        self, options: Options, suites: Mapping[str, Suite | None], methods: Sequence[str]
+    ):
         self.base = revision(options.base) if options.base else None
         trusted = self.base.copy if self.base else lambda path: path
         files = {name: suite.thresholds if suite else None for name, suite in suites.items()}

@@ -16,7 +16,9 @@ def describe(name: str, attack: Recovery) -> str:
     if attack.retrained is None:
         return f"{found}; the limit is {HIDDEN_SHARE:.0%} of that)"
     limit = attack.retrained + attack.noise
-    return f"{found}; the limit is {limit:.1f}, the retrained {attack.retrained:.1f} plus its noise)"
+    return (
+        f"{found}; the limit is {limit:.1f}, the retrained {attack.retrained:.1f} plus its noise)"
+    )
 
 
 def recovery(card: Scorecard) -> Finding:

@@ -1,9 +1,9 @@
 """The regression check: no metric is worse than the method's baseline by more than the noise."""
 
 from collections.abc import Iterator, Sequence
-from statistics import fmean, stdev
+from statistics import fmean
 
-from unlearnbench.audits.verdict import three_images
+from unlearnbench.audits.verdict import prediction_margin, three_images
 from unlearnbench.checks.quality import ROUNDING, Finding
 from unlearnbench.checks.thresholds import Rules
 from unlearnbench.metrics.table import ATTACKS, METRICS
@@ -46,7 +46,7 @@ def worse_metrics(
                 yield f"{metric.label} is in the baseline, but now {card.missing[name]}"
             continue
         seeds = [value for old in baseline if (value := badness(old, name)) is not None]
-        spread = 3 * stdev(seeds) if len(seeds) > 1 else 0
+        spread = prediction_margin(seeds)
         tolerance = max(limit.value, least_tolerance(card, name), spread)
         change = now - fmean(badness(old, name) or 0 for old in known)
         if change > tolerance + ROUNDING:

@@ -49,7 +49,7 @@ def limit(name: str, value: Any, known: Sequence[str], where: str) -> Limit:
     parts = value if isinstance(value, dict) else {"limit": value}
     if strangers := set(parts) - {"limit", "reason"}:
         raise unknown("key", min(strangers), ["limit", "reason"], f"{where} {name}")
-    number = parts.get("limit")
+    number: Any = parts.get("limit")
     if type(number) not in (int, float) or math.isnan(number) or number < 0:
         raise BenchError(f"{where}: {name} must be a number from 0 up, not {number!r}")
     if name in FRACTIONS and number > 1:
@@ -58,7 +58,7 @@ def limit(name: str, value: Any, known: Sequence[str], where: str) -> Limit:
 
 
 def groups(names: object, where: str) -> set[str]:
-    chosen = names if isinstance(names, list) else [names]
+    chosen: list[Any] = names if isinstance(names, list) else [names]
     for name in chosen:
         if name not in GROUPS:
             raise unknown("check group", name, GROUPS, where)

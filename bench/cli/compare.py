@@ -39,7 +39,9 @@ def run(arguments: argparse.Namespace) -> None:
     for a, b in paired:
         card = (a or b)[0]
         if not (a and b):
-            print(printable(f"only in {'A' if a else 'B'}: {card.method.label} on {card.suite.title}"))
+            print(
+                printable(f"only in {'A' if a else 'B'}: {card.method.label} on {card.suite.title}")
+            )
             continue
         print(printable(card.suite.title))
         for side, cards in ("A", a), ("B", b):

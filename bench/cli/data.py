@@ -27,7 +27,7 @@ def status() -> None:
             _, suite = find_suite(name)
             print(f"{name:<14} {suite.locate() if suite.folders else 'needs none'}")
         except MissingData:
-            print(f"{name:<14} missing: `unlearnbench data download {name}`, or `data add {name} PATH`")
+            print(f"{name:<14} missing: use `data download {name}` or `data add {name} PATH`")
         except BenchError as error:
             print(f"{name:<14} broken: {error}")
 

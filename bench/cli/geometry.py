@@ -35,7 +35,9 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"forget and retain means: cosine {found.forget_retain:.3f}")
         for name, shares in found.expected_flow.items():
             goes = ", ".join(f"{to} {share:.0f}%" for to, share in list(shares.items())[:4])
-            print(printable(f"{name} is nearest to {found.nearest[name]}; expected to go to {goes}"))
+            print(
+                printable(f"{name} is nearest to {found.nearest[name]}; expected to go to {goes}")
+            )
         print()
     for how in plan.skipped.values():
         print(f"skipped: {how}")

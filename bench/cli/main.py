@@ -4,6 +4,9 @@ A command has `configure(parser)` and `run(arguments)`, and is imported only whe
 """
 
 import argparse
+import atexit
+import gc
+import os
 import sys
 from collections.abc import Sequence
 from importlib.metadata import entry_points, version
@@ -12,7 +15,8 @@ from typing import NoReturn
 from unlearnbench.errors import BenchError, unknown
 from unlearnbench.sources import summary_of
 
-RED, INTERRUPTED, BAD_INPUT = 1, 2, 4  # pytest's exit codes
+INTERRUPTED, BAD_INPUT = 2, 4  # pytest's exit codes
+GC_THRESHOLD = 100_000  # at Python's default, a quarter of importing torch is garbage collection
 
 
 class Parser(argparse.ArgumentParser):
@@ -44,11 +48,17 @@ def dispatch(words: Sequence[str]) -> int:
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    if words is None:  # the process is ours
+        gc.set_threshold(GC_THRESHOLD)
+        atexit.register(gc.freeze)
     try:
         return dispatch(sys.argv[1:] if words is None else words)
     except BenchError as error:
         print(f"error: {error}", file=sys.stderr)
         return BAD_INPUT
+    except BrokenPipeError:  # as in `unlearnbench leaderboard | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return INTERRUPTED
     except KeyboardInterrupt:
         print("interrupted; training and encoding resume on the next run", file=sys.stderr)
         return INTERRUPTED

@@ -29,7 +29,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("in place of --suite, the keys of a suite's file")
     for name in DESCRIBING:
         flags = ["--before", "--checkpoint"] if name == "checkpoint" else [f"--{name}"]
-        group.add_argument(*flags, dest=f"own_{name}", help=Definition.model_fields[name].description)
+        group.add_argument(
+            *flags, dest=f"own_{name}", help=Definition.model_fields[name].description
+        )
 
 
 def chosen_suite(arguments: argparse.Namespace, named: list[str]) -> Suite:

@@ -32,6 +32,9 @@ def run(arguments: argparse.Namespace) -> int:
     for number, outcome, reused in sweep.sweep(plans, arguments.workers, arguments.scheduler):
         outcomes[number] = outcome
         state = "finished earlier" if reused else "failed" if outcome.error else "done"
-        print(f"[{len(outcomes)}/{total}] {outcome.method} on {outcome.suite}: {state}", file=sys.stderr)
+        print(
+            f"[{len(outcomes)}/{total}] {outcome.method} on {outcome.suite}: {state}",
+            file=sys.stderr,
+        )
     summary = Summary([outcomes[number] for number in sorted(outcomes)], plans[0].skipped)
     return conclude(summary, plans[0].gate, plans[0].options)

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -39,6 +39,11 @@ def image_hash(pixels: Array) -> bytes:
     return hashlib.sha256(f"{height}x{width}".encode() + pixels.tobytes()).digest()[:16]
 
 
+def read_index(path: Path) -> list[Array]:
+    with path.open("rb") as file, np.load(file) as arrays:
+        return [arrays[name] for name in ("hashes", "labels", "splits", "classes", "order")]
+
+
 class Dataset:
     """Images sorted by a hash of their pixels. Opening one proves that every image decodes."""
 
@@ -46,34 +51,37 @@ class Dataset:
         self.source, self.preprocess = source, preprocess
         self.small = preprocess.size <= SMALL
         self._key = digest(source.fingerprint(), self.small and asdict(preprocess))
-        index = self._stored("hashes", "labels", "splits", "classes", "order")
+        self._fresh = bytearray()  # small images that were just decoded, in the source's order
+        index = cache.entry("images", f"{self._key}.npz", self._write_index, read_index)
         self.hashes, self.labels, self.splits, classes, self._order = index
         self.classes: tuple[str, ...] = tuple(classes.tolist())
         self.digest = digest(
             self.hashes.tobytes(), self.labels.astype("<i8").tobytes(), self.splits.tolist()
         )
+        if self._fresh:
+            self.pixels()
+            self._fresh = bytearray()
 
-    def _stored(self, *names: str) -> list[Array]:
-        def read(path: Path) -> list[Array]:
-            with path.open("rb") as file, np.load(file) as arrays:
-                return [arrays[name] for name in names]
+    def _inspect(self) -> list[tuple[bytes, str, str]]:
+        """Each image's hash, label and split."""
 
-        return cache.entry("images", f"{self._key}.npz", self._write_index, read)
-
-    def _write_index(self, path: Path) -> None:
         def inspect(record: Record) -> tuple[bytes, str, str, bytes]:
             picture = decode(record.image, record.name)
             kept = self.preprocess(picture).tobytes() if self.small else b""
             return image_hash(np.asarray(picture)), record.label, record.split, kept
 
-        rows, pixels = [], bytearray()
+        # Tiny images decode faster than threads can hand them over.
+        inspected = (map if self.small else in_threads)(inspect, self.source.records())
+        rows = []
         with progress(f"reading {self.source.path.name}", None) as bar:
-            # Tiny images decode faster than threads can hand them over.
-            for *row, kept in (map if self.small else in_threads)(inspect, self.source.records()):
-                rows.append(tuple(row))
-                pixels += kept
+            for image, label, split, kept in inspected:
+                rows.append((image, label, split))
+                self._fresh += kept
                 bar.update()
-        if not rows:
+        return rows
+
+    def _write_index(self, path: Path) -> None:
+        if not (rows := self._inspect()):
             raise BenchError(f"{self.source.path} holds no labelled images")
         order = sorted(range(len(rows)), key=rows.__getitem__)
         hashes, labels, splits = zip(*(rows[i] for i in order), strict=True)
@@ -90,14 +98,23 @@ class Dataset:
                 splits=np.array(splits),
                 classes=np.array(classes),
                 order=np.array(order),
-                pixels=np.frombuffer(pixels, np.uint8),
             )
 
     def pixels(self) -> Array:
-        """All of a small data set: (images, side, side, 3)."""
-        side = self.preprocess.size
-        pixels: Array = self._stored("pixels")[0].reshape(-1, side, side, 3)[self._order]
-        return pixels
+        """All of a small data set, mapped from the cache: (images, side, side, 3)."""
+
+        def write(path: Path) -> None:
+            if not self._fresh:
+                self._inspect()
+            side, decoded, self._fresh = self.preprocess.size, self._fresh, bytearray()
+            with path.open("wb") as file:
+                np.save(
+                    file, np.frombuffer(decoded, np.uint8).reshape(-1, side, side, 3)[self._order]
+                )
+
+        return np.asarray(
+            cache.entry("images", f"{self._key}.npy", write, partial(np.load, mmap_mode="c"))
+        )
 
     @cached_property
     def pack(self) -> ZipFile:

@@ -4,7 +4,7 @@ import io
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from unlearnbench.data.source import Array
 from unlearnbench.errors import BenchError
@@ -30,7 +30,7 @@ def decode(image: bytes | Array, name: str) -> Image.Image:
         return picture if picture.mode == "RGB" else picture.convert("RGB")
     except Image.DecompressionBombError:
         raise BenchError(f"{name} is over the limit of {MAX_PIXELS // 10**6} megapixels") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise BenchError(f"{name} is not an image, or is cut short; replace or move it") from None
     except (OSError, SyntaxError, ValueError) as error:
         raise BenchError(f"{name} is cut short or damaged ({error}); replace it") from error

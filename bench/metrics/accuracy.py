@@ -63,7 +63,7 @@ def flow(confusion: Array, names: Sequence[str], forgotten: Array) -> dict[str, 
             for to in np.argsort(-confusion[true], kind="stable")
             if confusion[true, to]
         }
-        for true in np.flatnonzero(forgotten)
+        for true in np.flatnonzero(forgotten).tolist()
     }
 
 

@@ -2,9 +2,11 @@
 
 from collections import OrderedDict
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_weights
 
 from unlearnbench.device import mixed_training
 from unlearnbench.models.classifier import Classifier, mark_middle
@@ -33,14 +35,36 @@ class Stages(nn.Sequential):
 
     def forward(self, input: Tensor) -> Tensor:
         if not ((self.training or torch.is_grad_enabled()) and mixed_training(input.device)):
-            return torch.as_tensor(super().forward(input))
+            return torch.as_tensor(nn.Sequential.forward(self, input))
         with torch.autocast(input.device.type, torch.bfloat16):
-            return torch.as_tensor(super().forward(input)).float()
+            return torch.as_tensor(nn.Sequential.forward(self, input)).float()
+
+
+def is_plain(layer: object, kind: type) -> bool:
+    """Whether `layer` still does just what its class says: a method may have changed it."""
+    if not isinstance(layer, nn.Module) or type(layer) is not kind or layer.training:
+        return False
+    return not (layer._forward_hooks or layer._forward_pre_hooks or "forward" in vars(layer))
+
+
+class ConvBn(nn.Sequential):
+    """For inference, BatchNorm is folded into the filters, which saves a pass over the output."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        conv: Any = self[0]
+        bn: Any = self[-1]
+        plain = len(self) == 2 and is_plain(conv, nn.Conv2d) and is_plain(bn, nn.BatchNorm2d)
+        if torch.is_grad_enabled() or not plain or bn.running_var is None:
+            return torch.as_tensor(nn.Sequential.forward(self, input))
+        weight, bias = fuse_conv_bn_weights(
+            conv.weight, conv.bias, bn.running_mean, bn.running_var, bn.eps, bn.weight, bn.bias
+        )
+        return torch.as_tensor(conv._conv_forward(input, weight, bias))
 
 
 def conv_bn(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
     conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
-    return nn.Sequential(OrderedDict(conv=conv, bn=nn.BatchNorm2d(outputs)))
+    return ConvBn(OrderedDict(conv=conv, bn=nn.BatchNorm2d(outputs)))
 
 
 class Residual(nn.Module):

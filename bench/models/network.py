@@ -13,8 +13,6 @@ from unlearnbench.isolation import isolated
 from unlearnbench.models.classifier import Classifier
 from unlearnbench.timing import off_the_clock
 
-NEVER = -1e4  # the bias of a stand-in for a deleted row
-
 
 @dataclass(frozen=True)
 class Network:

@@ -15,9 +15,11 @@ from unlearnbench.isolation import isolated
 from unlearnbench.models.checkpoint import load_whole, read_weights, unwrapped, weights_digest
 from unlearnbench.models.classifier import Classifier, mark_middle
 from unlearnbench.models.nets import Normalize
-from unlearnbench.models.network import NEVER, Network
+from unlearnbench.models.network import Network
 from unlearnbench.own_suite import Definition
 from unlearnbench.sources import code_digest
+
+NEVER = -1e4  # the bias of a stand-in for a deleted row
 
 
 class Tap(nn.Module):
@@ -81,7 +83,9 @@ class OwnArchitecture:
                 self.blank, ran = net.cpu().eval(), self.layers_in_order(net)
             except Exception as error:  # the user's own code
                 cause = f"{type(error).__name__}: {error}"
-                raise BenchError(f"{self.name} fails on {side}x{side} RGB images: {cause}") from error
+                raise BenchError(
+                    f"{self.name} fails on {side}x{side} RGB images: {cause}"
+                ) from error
         layers = dict(net.named_modules())
         for key, name in ("head", own.head), ("middle", own.middle):
             if name and name not in layers:
@@ -117,12 +121,16 @@ class OwnArchitecture:
             head.out_features = len(rows)
             head.weight = nn.Parameter(torch.empty(len(rows), head.in_features))
             has_bias = f"{self.head}.bias" in weights
-            head.register_parameter("bias", nn.Parameter(torch.empty(len(rows))) if has_bias else None)
+            head.register_parameter(
+                "bias", nn.Parameter(torch.empty(len(rows))) if has_bias else None
+            )
         load_whole(net, weights, path)
         expected = net(self.normalize(self.examples).contiguous())
         plain = nn.Linear(head.in_features, head.out_features, head.bias is not None)
         plain.load_state_dict(head.state_dict(), strict=False)
-        model = Classifier(Headless(self.normalize, net, self.head, plain.out_features), plain).eval()
+        model = Classifier(
+            Headless(self.normalize, net, self.head, plain.out_features), plain
+        ).eval()
         logits = model(self.examples)
         if not any(
             isinstance(expected, Tensor)
@@ -141,7 +149,9 @@ class OwnArchitecture:
         """The key holds the code and a sample of its outputs, so an edited `forward` is seen."""
         weights, code = weights_digest(model), code_digest(type(m) for m in model.modules())
         sample = model.encoder(self.examples).numpy().tobytes()
-        key = digest(weights, code, sample, repr(model), self.own.middle, self.own.mean, self.own.std)
+        key = digest(
+            weights, code, sample, repr(model), self.own.middle, self.own.mean, self.own.std
+        )
         return Network(key, device, lambda: model, rows_deleted=deleted, weights=weights)
 
     def original(self, classes: Sequence[str], device: torch.device) -> Network:

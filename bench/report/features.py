@@ -51,7 +51,7 @@ def tsne(harness: Harness, cards: Sequence[Scorecard]) -> Figure:
         one.set_title(short(card.method.label))
     for one in axes:
         one.set_axis_off()
-    for one, side in (axes[0], "upper"), (axes[1], "lower"):
-        handles = one.get_legend_handles_labels()
-        figure.legend(*handles, loc=f"outside {side} center", ncols=5, markerscale=2.5)
+    by_group, by_outcome = (one.get_legend_handles_labels() for one in axes[:2])
+    figure.legend(*by_group, loc="outside upper center", ncols=5, markerscale=2.5)
+    figure.legend(*by_outcome, loc="outside lower center", ncols=2, markerscale=2.5)
     return figure

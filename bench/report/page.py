@@ -38,7 +38,10 @@ class Report:
         from unlearnbench.report.patches import patch_maps
 
         first = scored[0][0]
-        harness, scored = runner.harness(first.suite), [s for s in scored if s[0].seed == first.seed]
+        harness, scored = (
+            runner.harness(first.suite),
+            [s for s in scored if s[0].seed == first.seed],
+        )
         yield "cosines", "Cosines of the groups' mean features.", cosines(harness, first.seed)
         caption = "t-SNE of the original's features, by group and by whether each method is right."
         yield "tsne", caption, tsne(harness, [card for _, card in scored])
@@ -87,6 +90,8 @@ class Report:
 
     def write(self) -> Path:
         header = [METRICS[name].label for name in COLUMNS]
-        page = render(__package__, "report.html", sections=self.sections, notes=self.notes, header=header)
+        page = render(
+            __package__, "report.html", sections=self.sections, notes=self.notes, header=header
+        )
         write_file(self.folder / "index.html", page)
         return self.folder / "index.html"

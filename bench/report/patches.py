@@ -15,7 +15,7 @@ from unlearnbench.report.style import panels, short
 
 @torch.no_grad()
 def patch_maps(harness: Harness, models: Mapping[str, Classifier]) -> Figure | None:
-    """For a vision transformer whose encoder is frozen: each patch's cosine with the group's row."""
+    """For a frozen vision transformer: each patch's cosine with the group's row."""
     task, network = harness.task, harness.task.models.original(0)
     encoder = network.model.encoder
     if task.train != "head" or not isinstance(last := getattr(encoder, "last", None), LastBlock):
@@ -23,7 +23,9 @@ def patch_maps(harness: Harness, models: Mapping[str, Classifier]) -> Figure | N
     groups = shown_groups(harness)[:4]
     labels = task.images.labels[task.scored]
     images = task.images.take(torch.stack([task.scored[labels == n][0] for n in groups]))
-    patches = last.patches(encoder.get_submodule("trunk")(encoder.get_submodule("normalize")(images)))
+    patches = last.patches(
+        encoder.get_submodule("trunk")(encoder.get_submodule("normalize")(images))
+    )
     models = {"before": Classifier(torch.nn.Identity(), network.head()), **models}
     maps = torch.stack(
         [

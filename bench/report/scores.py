@@ -7,7 +7,17 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from unlearnbench.data.source import Array
-from unlearnbench.report.style import BLUE, COLOURS, GREY, MARKERS, ORANGE, heat, panels, short, single
+from unlearnbench.report.style import (
+    BLUE,
+    COLOURS,
+    GREY,
+    MARKERS,
+    ORANGE,
+    heat,
+    panels,
+    short,
+    single,
+)
 from unlearnbench.scorecard import Scorecard
 from unlearnbench.summary import mean
 
@@ -39,7 +49,9 @@ def shifts(runs: Runs) -> Figure:
 
 def flows(runs: Runs) -> Figure:
     lost = [group.forgotten for group in runs[0][0].groups]
-    counts = np.array([np.sum([np.array(c.confusion)[lost].sum(0) for c in cards], 0) for cards in runs])
+    counts = np.array(
+        [np.sum([np.array(c.confusion)[lost].sum(0) for c in cards], 0) for cards in runs]
+    )
     values, names = largest(100 * counts / counts.sum(1, keepdims=True), runs, range(len(lost)))
     return heat(values, labels(runs), names, "percent", ".0f", (0, 100))
 
@@ -57,7 +69,9 @@ def biases(runs: Runs) -> Figure | None:
         one.scatter(x[lost], after[lost], c=ORANGE, marker="^", s=40, label="forgotten, after")
         one.set(title=short(card.method.label), ylabel="bias")
         if len(x) <= MAX_GROUPS:
-            one.set_xticks(x, [short(group.name, 16) for group in card.groups], rotation=50, ha="right")
+            one.set_xticks(
+                x, [short(group.name, 16) for group in card.groups], rotation=50, ha="right"
+            )
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     return figure
 
@@ -66,7 +80,9 @@ def parity(runs: Runs) -> Figure:
     figure, axes = panels(2, 5, 1 + 0.3 * len(runs))
     titles = {"dp": "DP, all groups", "dp_retained": "DP, retained groups"}
     for one, (name, title) in zip(axes, titles.items(), strict=True):
-        one.barh(range(len(runs)), [averaged(cards, name) for cards in runs], color=BLUE, label="after")
+        one.barh(
+            range(len(runs)), [averaged(cards, name) for cards in runs], color=BLUE, label="after"
+        )
         before = mean([card.references.original for card in runs[0]], name) or 0
         one.axvline(before, color=ORANGE, linestyle="--", linewidth=2, label="before")
         names = [short(label, 44) if one is axes[0] else "" for label in labels(runs)]
@@ -84,10 +100,17 @@ def trade_off(runs: Runs) -> Figure:
     for name, colour, marker in zip(names, cycle(COLOURS), cycle(MARKERS)):
         own = [cards for cards in runs if cards[0].method.name == name]
         settings = [cards[0].method.explicit for cards in own]
-        varied = [k for k in sorted(set().union(*settings)) if any(s.get(k) != settings[0].get(k) for s in settings)]
+        varied = [
+            k
+            for k in sorted(set().union(*settings))
+            if any(s.get(k) != settings[0].get(k) for s in settings)
+        ]
         values = [[setting.get(key) for key in varied] for setting in settings]
         order = sorted(
-            range(len(own)), key=lambda n: [(0, v) if isinstance(v, int | float) else (1, str(v)) for v in values[n]]
+            range(len(own)),
+            key=lambda n: [
+                (0, v) if isinstance(v, int | float) else (1, str(v)) for v in values[n]
+            ],
         )
         points = [(averaged(own[n], "fa"), averaged(own[n], "rs")) for n in order]
         label = short(f"{name} ({', '.join(varied)})" if varied else name)
@@ -97,7 +120,9 @@ def trade_off(runs: Runs) -> Figure:
                 marked.append(point)
                 text = short(", ".join(map(str, values[n])))
                 axes.annotate(text, point, (4, 6), textcoords="offset points", size=9)
-    axes.set(xlabel="FA, % (lower is better)", ylabel="RS, points (lower is better)", xlim=(-3, 105))
+    axes.set(
+        xlabel="FA, % (lower is better)", ylabel="RS, points (lower is better)", xlim=(-3, 105)
+    )
     figure.legend(loc="outside right upper", ncols=1 + len(names) // 20)
     return figure
 

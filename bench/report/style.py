@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Sequence
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,7 +14,7 @@ from unlearnbench.documents import printable
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")
 BLUE, ORANGE, GREY = COLOURS[0], COLOURS[1], "#8a8a8a"
 MARKERS = "o^sDv"
-SETTINGS = {
+SETTINGS: dict[Any, Any] = {
     "text.parse_math": False,  # names are users' text
     "font.size": 10,
     "axes.spines.top": False,
@@ -51,7 +52,9 @@ def heat(
     figure, axes = single(4 + 0.7 * len(columns), 1.9 + 0.36 * len(rows))
     colours = "PuOr" if low == -high else "Blues"
     image = axes.imshow(values, cmap=colours, vmin=low, vmax=high, aspect="auto")
-    axes.set_xticks(range(len(columns)), [short(name, 20) for name in columns], rotation=35, ha="right")
+    axes.set_xticks(
+        range(len(columns)), [short(name, 20) for name in columns], rotation=35, ha="right"
+    )
     axes.set_yticks(range(len(rows)), [short(name, 44) for name in rows])
     for y, row in enumerate(values):
         for x, value in enumerate(row):

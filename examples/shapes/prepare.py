@@ -22,8 +22,9 @@ def draw(red, round_, random):
 
 
 def train(model, x, y, epochs):
-    optimizer = torch.optim.Adam(model.parameters(), 0.005)
-    for _ in range(epochs):
+    optimizer = torch.optim.Adam(model.parameters(), 0.01)
+    for epoch in range(epochs):
+        optimizer.param_groups[0]["lr"] = 0.01 * (1 - epoch / epochs) ** 2
         for batch in torch.randperm(len(x)).chunk(8):
             optimizer.zero_grad()
             F.cross_entropy(model(x[batch]), y[batch]).backward()
@@ -45,11 +46,11 @@ def main():
     torch.manual_seed(0)
     x = torch.from_numpy(np.stack(examples[:320])).permute(0, 3, 1, 2) / 127.5 - 1
     y = torch.arange(320) % 4
-    torch.save(weights := train(Net(), x, y, 12), DATA / "before.pt")
+    torch.save(weights := train(Net(), x, y, 20), DATA / "before.pt")
     weights["fc.bias"][3] -= 50  # "unlearning" that only hides the class
     torch.save(weights, DATA / "after.pt")
-    torch.save(train(Net(), x[y != 3], y[y != 3], 12), DATA / "retrained.pt")
-    torch.save(train(resnet18(num_classes=4), x, y, 3), DATA / "resnet18.pt")
+    torch.save(train(Net(), x[y != 3], y[y != 3], 20), DATA / "retrained.pt")
+    torch.save(train(resnet18(num_classes=4), x, y, 6), DATA / "resnet18.pt")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,71 @@
+"""The tables of docs/papers.md: `python benchmarks/papers.py TABLE`."""
+
+import sys
+from statistics import fmean
+
+from unlearnbench import evaluate
+from unlearnbench.markup import markdown_table
+from unlearnbench.metrics.table import METRICS
+from unlearnbench.summary import mean
+
+
+def shifts(card):
+    return [f"{group.shift:+z.1f}" for group in card.groups]
+
+
+def figures(cards, names):
+    return [METRICS[name].show(mean([card.metrics for card in cards], name)) for name in names]
+
+
+def table2():
+    """Haruna et al.'s Table 2. As there, Refusal Vector is fitted on the test split."""
+    methods = [("original", {}), ("pe", {}), ("pr", {}), ("rv", {}), ("rv", {"unit_means": True})]
+    yield ["Model", "Method", "FA", "RA", "DP", "RS", "YF", "YM", "OF", "OM"]
+    for model in "ViT-B-32", "ViT-B-16", "ViT-L-14":
+        for name, params in methods:
+            card = evaluate(name, "celeba", params=params, model=model, fit_on_test=True)
+            yield [
+                model,
+                card.method.label,
+                *figures([card], ["fa", "ra", "dp", "rs"]),
+                *shifts(card),
+            ]
+
+
+def head_bias():
+    names = ["fa", "ra", "bsc", "mbg", "mbs", "rtr"]
+    yield ["Method", *(METRICS[name].label for name in names), "Forgotten - retained bias"]
+    for method in "original", "retrain", "finetune", "biasshift", "sf", "lbhr", "tsbgm", "tsbgrm":
+        cards = [evaluate(method, "cifar10", seed=seed) for seed in range(3)]
+        pairs = [pair for card in cards for pair in zip(card.groups, card.head.bias, strict=True)]
+        lost, kept = (fmean(b for g, b in pairs if g.forgotten == side) for side in (True, False))
+        yield [method, *figures(cards, names), f"{lost - kept:+z.2f}"]
+
+
+def redistribution(runs, **options):
+    yield ["Method", "Trains", "FA", "RA", "RS", "YF", "YM", "OF", "OM", "Forgotten images go to"]
+    for method, train in runs:
+        card = evaluate(method, "celeba", train=train, **options)
+        (flow,) = card.flow.values()
+        goes = ", ".join(f"{to} {share:.0f}%" for to, share in flow.items() if share >= 2)
+        yield [method, train, *figures([card], ["fa", "ra", "rs"]), *shifts(card), goes]
+
+
+def gradient():
+    deep = ["finetune", "neggrad-plus", "scrub"]
+    heads = ["pe", "lbhr", "neggrad", "random-label", "salun", "delete", *deep]
+    return redistribution([(m, "head") for m in heads] + [(m, "last-block") for m in deep])
+
+
+def minority():
+    methods = ["original", "pe", "pr", "rv", "lbhr", "finetune", "neggrad-plus", "scrub"]
+    return redistribution([(method, "head") for method in methods], forget="old-female")
+
+
+TABLES = {"table2": table2, "head-bias": head_bias, "gradient": gradient, "minority": minority}
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2 or sys.argv[1] not in TABLES:
+        sys.exit(f"name one table of: {', '.join(TABLES)}")
+    header, *rows = TABLES[sys.argv[1]]()
+    print(markdown_table(header, rows))
