@@ -43,8 +43,9 @@ def runner_for(sweep: str, options: str, beside_other_jobs: bool) -> Runner:
 def work(order: Order) -> Answer:
     with TURN, chdir(order.folder) if Path(order.folder).is_dir() else nullcontext():
         runner = runner_for(order.sweep, order.options, order.beside_other_jobs)
-        if order.finished and (mark := runner.fingerprint(order.job)) in order.finished:
-            return mark
+        for job in (order.job, replace(order.job, full=True)) if order.finished else ():
+            if (mark := runner.fingerprint(job)) in order.finished:
+                return mark
         return runner.outcome(order.job, save=False)
 
 

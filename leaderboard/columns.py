@@ -44,11 +44,7 @@ def cells(table: Table, row: Standing) -> dict[str, Cell]:
     for name in FIGURES:
         noise = margin(cards, name) if name in row.entry.card.intervals else None
         found[METRICS[name].label] = figure(name, mean(figures, name), noise)
-    cost = (
-        "rtr"
-        if any(s.entry.card.metrics["rtr"] is not None for s in table.standings[:3])
-        else "cost"
-    )
+    cost = "rtr" if table.protocol.recipe else "cost"
     alone = [c.metrics for c in cards if not (c.timing and c.timing.beside_other_jobs)]
     return found | {
         METRICS[cost].label: figure(cost, mean(alone, cost)),

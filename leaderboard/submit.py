@@ -47,6 +47,8 @@ def source_of(name: str) -> str:
     if is_built_in(point) or point.dist is None:
         return BUILT_IN
     origin = json.loads(point.dist.read_text("direct_url.json") or "{}")
+    if point.dist.read_text("INSTALLER") is None:  # metadata that lies in a source folder
+        origin = {"url": Path(str(point.dist.locate_file(""))).resolve().as_uri(), "dir_info": {}}
     if not origin:
         return f"{point.dist.name}=={point.dist.version}"
     url, commit = origin["url"], origin.get("vcs_info", {}).get("commit_id")

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 from hypothesis import settings
+from support import ROOT, UNTIMED, python
 
 from unlearnbench import evaluate
 from unlearnbench.storage import data_folder
@@ -28,7 +29,9 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="session", autouse=True)
 def own_folders(tmp_path_factory):
-    """No test sees the user's cache, data or settings, unless it asks for the real data."""
+    """No test sees the user's cache, data or settings, or depends on how long anything takes."""
+    above = tmp_path_factory.getbasetemp()
+    (above / "pyproject.toml").write_text(f"[tool.unlearnbench]\nthresholds = '{UNTIMED}'")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("UNLEARNBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("UNLEARNBENCH_DATA", str(tmp_path_factory.mktemp("data")))
@@ -81,8 +84,6 @@ def digits(own_folders):
 @pytest.fixture(scope="session")
 def shapes(own_folders, tmp_path_factory):
     """The example project, prepared."""
-    from support import ROOT, python
-
     folder = tmp_path_factory.mktemp("example") / "shapes"
     shutil.copytree(ROOT / "examples/shapes", folder, ignore=shutil.ignore_patterns("data"))
     python(Path(folder, "prepare.py"))

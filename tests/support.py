@@ -8,6 +8,7 @@ from unlearnbench.cli.main import main
 from unlearnbench.metrics.table import TIMES
 
 ROOT = Path(__file__).parents[1]
+UNTIMED = ROOT / "tests/untimed.toml"
 
 
 def shell(*words, code=0, **how):

@@ -9,7 +9,7 @@ import pytest
 from error_rates import failures, outcomes, planted
 from faults import FAULTS
 from scipy import stats
-from support import check, cli, failed, flat, python, write
+from support import UNTIMED, check, cli, failed, flat, python, write
 
 from unlearnbench import evaluate, load_scorecards
 from unlearnbench.cards import SCHEMA, save_baseline, save_scorecard, schema
@@ -114,7 +114,7 @@ def test_a_fresh_retrained_model_passes_recovery():
 
 
 def test_an_unchanged_method_passes_on_fresh_seeds():
-    fresh = outcomes(method=["lbhr"], seed=100, seeds=3)
+    fresh = outcomes(method=["lbhr"], seed=100, seeds=3, thresholds=UNTIMED)
     assert [failures(one) for one in fresh] == [[]] * 3
     assert {check(one.card, "regression").status for one in fresh} == {"pass"}
     assert len({tuple(one.card.head.original_bias) for one in fresh}) == 3
@@ -122,11 +122,13 @@ def test_an_unchanged_method_passes_on_fresh_seeds():
 
 @pytest.mark.parametrize("fault", [f for f in FAULTS if "Slower" not in f.__name__])
 def test_a_planted_fault_turns_it_red(fault):
-    assert set(failures(planted(fault)[0])) - {"cost"}
+    assert failures(planted(fault, thresholds=UNTIMED)[0])
 
 
 def test_five_times_slower_turns_it_red(saved, lbhr):
+    write("pyproject.toml", "")  # the real limits
     slow = lbhr.model_copy(deep=True)
+    slow.metrics["cost"] = 1.0
     slow.timing.rounds = [5 * seconds for seconds in slow.timing.rounds]
     out = cli("check", save_scorecard(slow, Path("slow")), f"--baseline={saved}", code=1)
     assert "Time is 5.0 times" in flat(out)

@@ -3,21 +3,23 @@
 import lzma
 import shutil
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from PIL import Image
 from support import cli, failed, python, write
 
 from unlearnbench import evaluate
 from unlearnbench.data.celeba import labelled
+from unlearnbench.data.decode import decode
 from unlearnbench.data.groups import Groups
 from unlearnbench.data.tree import Tree
 from unlearnbench.models.clip import Clip
 from unlearnbench.suites import celeba_sample
+from unlearnbench.suites.celeba import read
 
 pytestmark = pytest.mark.real_data
 GROUPS = Groups(("Young", "Male"))
@@ -29,7 +31,7 @@ def test_cifar10_gates_on_the_shipped_weights(real_data, monkeypatch):
     before = card.references.original
     assert 0.3 * before["fa"] + 0.7 * before["ra"] >= 86
     assert card.metrics["ra"] >= before["ra"]
-    assert not failed(card) - {"cost"}
+    assert not failed(card)
     assert card.verdict.startswith("hidden")
 
 
@@ -49,7 +51,7 @@ def test_our_clip_is_open_clips_with_quickgelu(real_data):
 
     clip, prompts = Clip("ViT-B-32"), ["a photo of a young woman", "a photo of an old man"]
     theirs, _, transform = open_clip.create_model_and_transforms("ViT-B-32-quickgelu", "openai")
-    faces = [Image.open(file) for file in sorted((real_data / "celeba").rglob("*.jpg"))[:4]]
+    faces = [decode(one.image, one.name) for one in islice(read(real_data / "celeba").records(), 4)]
     pixels = torch.from_numpy(np.stack([clip.preprocess(face) for face in faces]))
     with torch.no_grad():
         ours = (

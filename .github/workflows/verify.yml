@@ -22,8 +22,11 @@ jobs:
       - name: Only this repository's own branches may mark an entry as re-run
         if: github.event.pull_request.head.repo.full_name != github.repository
         run: git diff --exit-code "$BASE" -- leaderboard/results/verified.txt
-      - name: Install the base branch's unlearnbench
-        run: pip install "git+file://$PWD@$BASE"
+      - name: Install unlearnbench; for a fork, the base branch's
+        env:
+          FORK: ${{ github.event.pull_request.head.repo.full_name != github.repository }}
+        run: |
+          if [ "$FORK" = true ]; then pip install "git+file://$PWD@$BASE"; else pip install .; fi
       - name: Check every entry's arithmetic
         run: unlearnbench verify --no-run leaderboard/results
       # CelebA may not be passed on, so its entries stay self-reported until someone who has it

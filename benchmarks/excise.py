@@ -1,0 +1,60 @@
+"""Excise against its targets on `cifar10`: `python benchmarks/excise.py [FORGET_SET...]`."""
+
+import argparse
+from dataclasses import dataclass
+from statistics import fmean
+
+from unlearnbench.harness import Harness
+from unlearnbench.markup import markdown_table
+from unlearnbench.measure import accuracies
+from unlearnbench.methods.excise import Excise
+from unlearnbench.metrics.table import ATTACKS, METRICS
+from unlearnbench.suite import Setup
+from unlearnbench.suites.cifar import CIFAR10
+
+
+@dataclass(frozen=True)
+class FromScratch(Excise):
+    """The same steps from new weights, at the recipe's rates: retraining in Excise's time."""
+
+    filter_lr: float = 0.08
+    lr: float = 0.1
+
+    def unlearn(self, model, request):
+        for layer in model.modules():
+            getattr(layer, "reset_parameters", lambda: None)()
+            if getattr(layer, "weight", model.head.weight).ndim == 4:
+                layer.weight.detach().mul_(len(layer.weight) ** 0.5 / layer.weight.detach().norm())
+        return super().unlearn(model, request)
+
+
+def row(harness, method, seeds):
+    task, models = harness.task, harness.task.models
+
+    def means(results):
+        found = []
+        for seed, result in zip(seeds, results, strict=True):
+            before = harness.outputs(models.original(seed))
+            found.append(accuracies(result.outputs.predicted, before, task.forgotten))
+            found[-1] |= result.audits | result.costs
+        return {name: fmean(one[name] for one in found) for name in found[0]}
+
+    top, floor = (means([harness.reference(kind(s), True) for s in seeds]) for kind in (models.original, models.retrained))
+    ours = means([harness.run(method, seed, full=True, beside=False) for seed in seeds])
+    scaled = [f"{(ours[n] - floor[n]) / (top[n] - floor[n]):+z.2f}" for n in ATTACKS]
+    figures = [f"{value:.1f}" for value in (ours["fa"], ours["ra"], floor["ra"], ours["rtr"])]
+    return [" + ".join(task.protocol.forget), type(method).__name__, *figures, *scaled]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="*", default=["cat,deer,dog"])
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--from-scratch", action="store_true")
+    arguments = parser.parse_args()
+    method, rows = (FromScratch if arguments.from_scratch else Excise)(scales=(0.75, 1.0)), []
+    for names in arguments.sets:
+        task = CIFAR10.build(CIFAR10, Setup(forget=tuple(names.split(","))))
+        rows.append(row(Harness(task), method, range(arguments.seeds)))
+    header = ["Forgets", "Method", "FA", "RA", "Retrained RA", "RTR"]
+    print(markdown_table([*header, *(METRICS[name].label for name in ATTACKS)], rows))
