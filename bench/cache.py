@@ -1,6 +1,7 @@
 """The one cache. An entry is a file named by a digest of all that determines its content."""
 
 import json
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from unlearnbench.storage import cache_folder, publish, writing
 T = TypeVar("T")
 
 KINDS = ("images", "models", "features", "facts")
+OURS = re.compile(r"\.?[0-9a-f]{32}\.(npy|npz|zip|safetensors|json)(\.draft|\.resume(\.\w{8})?)?")
 MISSING_OR_DAMAGED = (OSError, ValueError, EOFError, BadZipFile, SafetensorError)
 
 
@@ -49,6 +51,4 @@ def fact(key: str, compute: Callable[[], Any], holds: Callable[[Any], bool] = bo
 
 def files(kind: str) -> list[Path]:
     """Our own files alone: the cache may have been pointed at a folder that holds other things."""
-    key = "[0-9a-f]" * 32
-    found = (cache_folder() / kind).glob(f"*{key}.*")
-    return [path for path in found if path.suffix != ".lock" and path.name.lstrip(".")[32] == "."]
+    return [path for path in (cache_folder() / kind).glob("*") if OURS.fullmatch(path.name)]

@@ -16,7 +16,7 @@ def check_method(method: object, **options: Any) -> Scorecard:
     change the model, and give the same result twice. How well it forgets is not judged: assert
     that on the scorecard returned, which is of the validation split.
     """
-    options = {"split": "validation", "require": [], **options}
+    options = {"split": "validation", **options}
     cards = {}
     for level in TRAIN_LEVELS:
         try:

@@ -55,7 +55,9 @@ class Options(BaseModel):
     thresholds: Path | None = option(None, "FILE", "TOML with your own limits")
     baseline: Path | None = option(None, "PATH", "scorecards that the run must not fall behind")
     save_baseline: Path | None = option(None, "PATH", "accept this run as the baseline")
-    base: str | None = option(None, "REVISION", "take limits and baselines from this git revision")
+    base: str | None = option(
+        None, "REVISION", "take limits and baselines from this git revision", min_length=1
+    )
     summary: Path | None = option(None, "FILE", "write a Markdown summary, for a pull request")
     scorecards: Path = option(Path("scorecards"), "DIR", "where scorecards go")
     # The project's own defaults, as params.SUITE.METHOD.NAME. They have no flag.
@@ -116,8 +118,11 @@ def project_settings(file: Path | None, base: str | None) -> dict[str, Any]:
         earlier = project_table(revision(base).copy(file))
         if earlier == table:
             revision(base).overlook(file)
-        elif earlier:
-            table = earlier | {"params": table.get("params", {})}
+        else:
+            own = ["params"] if earlier else ["params", "method", "suite"]
+            table = {key: value for key, value in earlier.items() if key != "params"} | {
+                key: table[key] for key in own if key in table
+            }
     with validating(f"{file} [tool.unlearnbench]", Options):
         settings = Options.model_validate(table).model_dump(exclude_unset=True)
     if flags := {"save_baseline", "base"} & set(settings):

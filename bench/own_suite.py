@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from unlearnbench.documents import read_toml, validating
+from unlearnbench.git import revision
 from unlearnbench.options import Names, Texts, listed, split_commas
 from unlearnbench.suite import Setup, Suite
 
@@ -114,6 +115,7 @@ def define_suite(name: str, **keys: Any) -> Suite:
     return make_suite({"name": name, **keys}, f"suite {name}")
 
 
-def suite_from_file(path: Path) -> Suite:
+def suite_from_file(path: Path, base: str | None = None) -> Suite:
     usual = {"name": path.stem, "folder": path.absolute().parent}
-    return make_suite(usual | read_toml(path), str(path))
+    earlier = revision(base).copy(path) if base else None
+    return make_suite(usual | read_toml(earlier or path), str(path))

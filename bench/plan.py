@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -89,6 +90,8 @@ class Plan:
             for explicit in settings[method]
             for seed in range(options.seed, options.seed + options.seeds)
         ]
+        if twice := [name for name, count in Counter(j.id for j in self.jobs).items() if count > 1]:
+            raise BenchError(f"two settings would both be recorded as {twice[0]}; rename a file")
 
     def named_methods(self) -> list[Plugin]:
         specs = self.options.method
@@ -107,7 +110,9 @@ class Plan:
 
     def choose_suites(self, given: Sequence[Suite]) -> None:
         named = self.options.suite
-        found = [(s.name, s) for s in given] or [find_suite(s) for s in named or default_suites()]
+        found = [(s.name, s) for s in given] or [
+            find_suite(s, self.options.base) for s in named or default_suites()
+        ]
         for spec, suite in found:
             if self.specs.setdefault(suite.name, spec) != spec:
                 raise BenchError(f"{spec} and {self.specs[suite.name]} are both named {suite.name}")

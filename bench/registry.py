@@ -31,8 +31,10 @@ class Plugin:
 
 
 def squeezed(name: str) -> str:
-    """`LB-HR`, `lb_hr` and `lbhr` are one name."""
-    return name if ":" in name else re.sub("[-_ ]", "", name.casefold())
+    """`LB-HR`, `lb_hr` and `lbhr` are one name; so are `src/mine.py:M` and `mine:M`."""
+    if ":" in name:
+        return re.sub(r"^(?:.*[/\\])?(.*)\.py:", r"\1:", name)
+    return re.sub("[-_ ]", "", name.casefold())
 
 
 @cache
@@ -121,12 +123,12 @@ def find_method(spec: str) -> Plugin:
     return find(METHODS, spec)
 
 
-def find_suite(spec: str) -> tuple[str, Suite]:
-    """The suite, after what finds it again."""
+def find_suite(spec: str, base: str | None = None) -> tuple[str, Suite]:
+    """The suite, after what finds it again. A suite's file is read as `base` has it."""
     if spec.endswith(".toml"):
         from unlearnbench.own_suite import suite_from_file
 
-        return public_path(spec), suite_from_file(Path(spec))
+        return public_path(spec), suite_from_file(Path(spec), base)
     plugin = find(SUITES, spec)
     if not isinstance(suite := plugin.load(), Suite):
         raise BenchError(f"{spec} is not a suite; make one with unlearnbench.define_suite")

@@ -88,6 +88,12 @@ class Runner:
         )
         return self.plan.gate.checked(card)
 
+    def must_apply(self, job: Job) -> bool:
+        gate, protocol = self.plan.gate, self.harness(job.suite).task.protocol
+        known = [] if gate.accepting else gate.baselines.of_method(job.suite, job.label)
+        required = gate.rules(job.suite, job.method).required
+        return bool(required) or any(old.suite.id == protocol.id for old in known)
+
     def outcome(self, job: Job, *, save: bool = True) -> Outcome:
         """A failure is the job's outcome, and does not stop the others."""
         try:
@@ -95,6 +101,9 @@ class Runner:
             if save:
                 save_scorecard(card, self.plan.options.scorecards)
         except NotApplicable as reason:
+            if self.must_apply(job):
+                error = f"a baseline or a required check needs its score, but {reason}"
+                return Outcome(suite=job.suite, method=job.label, error=error)
             return Outcome(suite=job.suite, method=job.label, reason=str(reason))
         except BenchError as error:
             return Outcome(suite=job.suite, method=job.label, error=str(error))

@@ -41,6 +41,8 @@ def publish(finished: Path, path: Path) -> None:
 
 def write_file(path: Path, content: str | bytes) -> None:
     """Replace `path` in one step: it holds all of the old content or all of the new."""
+    if path.is_dir():
+        raise BenchError(f"cannot write {path}: it is a folder")
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
     with writing(path):
         try:

@@ -15,10 +15,12 @@ from unlearnbench.suites.cifar import CIFAR10
 
 @dataclass(frozen=True)
 class FromScratch(Excise):
-    """The same steps from new weights, at the recipe's rates: retraining in Excise's time."""
+    """Retraining for Excise's time, at the recipe's rates. Unfrozen, an epoch takes longer."""
 
     filter_lr: float = 0.08
     lr: float = 0.1
+    epochs: float = 1.5
+    frozen: float = 0
 
     def unlearn(self, model, request):
         for layer in model.modules():
@@ -39,7 +41,10 @@ def row(harness, method, seeds):
             found[-1] |= result.audits | result.costs
         return {name: fmean(one[name] for one in found) for name in found[0]}
 
-    top, floor = (means([harness.reference(kind(s), True) for s in seeds]) for kind in (models.original, models.retrained))
+    top, floor = (
+        means([harness.reference(kind(s), True) for s in seeds])
+        for kind in (models.original, models.retrained)
+    )
     ours = means([harness.run(method, seed, full=True, beside=False) for seed in seeds])
     scaled = [f"{(ours[n] - floor[n]) / (top[n] - floor[n]):+z.2f}" for n in ATTACKS]
     figures = [f"{value:.1f}" for value in (ours["fa"], ours["ra"], floor["ra"], ours["rtr"])]

@@ -1,4 +1,4 @@
-"""The tables of docs/papers.md: `python benchmarks/papers.py TABLE`."""
+"""The tables of docs/papers.md: `python benchmarks/papers.py TABLE [PART...]`."""
 
 import sys
 from statistics import fmean
@@ -17,11 +17,11 @@ def figures(cards, names):
     return [METRICS[name].show(mean([card.metrics for card in cards], name)) for name in names]
 
 
-def table2():
+def table2(*models):
     """Haruna et al.'s Table 2. As there, Refusal Vector is fitted on the test split."""
     methods = [("original", {}), ("pe", {}), ("pr", {}), ("rv", {}), ("rv", {"unit_means": True})]
     yield ["Model", "Method", "FA", "RA", "DP", "RS", "YF", "YM", "OF", "OM"]
-    for model in "ViT-B-32", "ViT-B-16", "ViT-L-14":
+    for model in models or ("ViT-B-32", "ViT-B-16", "ViT-L-14"):
         for name, params in methods:
             card = evaluate(name, "celeba", params=params, model=model, fit_on_test=True)
             yield [
@@ -51,10 +51,11 @@ def redistribution(runs, **options):
         yield [method, train, *figures([card], ["fa", "ra", "rs"]), *shifts(card), goes]
 
 
-def gradient():
+def gradient(*levels):
     deep = ["finetune", "neggrad-plus", "scrub"]
     heads = ["pe", "lbhr", "neggrad", "random-label", "salun", "delete", *deep]
-    return redistribution([(m, "head") for m in heads] + [(m, "last-block") for m in deep])
+    runs = [(method, "head") for method in heads] + [(method, "last-block") for method in deep]
+    return redistribution([run for run in runs if run[1] in levels or not levels])
 
 
 def minority():
@@ -65,7 +66,7 @@ def minority():
 TABLES = {"table2": table2, "head-bias": head_bias, "gradient": gradient, "minority": minority}
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2 or sys.argv[1] not in TABLES:
+    if len(sys.argv) < 2 or sys.argv[1] not in TABLES:
         sys.exit(f"name one table of: {', '.join(TABLES)}")
-    header, *rows = TABLES[sys.argv[1]]()
+    header, *rows = TABLES[sys.argv[1]](*sys.argv[2:])
     print(markdown_table(header, rows))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from unlearnbench.audits.verdict import three_images
+from unlearnbench.errors import BenchError
 from unlearnbench.leaderboard.entries import Entry
 from unlearnbench.scorecard import Protocol, Scorecard
 from unlearnbench.summary import mean, spread
@@ -49,7 +50,7 @@ def qualifies(cards: Sequence[Scorecard]) -> bool:
 
 
 def distance(cards: Sequence[Scorecard], attacks: set[str]) -> tuple[float, float]:
-    """The largest departure from the retrained models, and its noise."""
+    """The largest departure from the retrained models, and how much of it may be noise."""
     figures, root = [card.metrics for card in cards], math.sqrt(len(cards))
     retrained = mean(cards[0].references.retrained, "ra") or 0
     before = max(mean([card.references.original for card in cards], "fa") or 0, 1)
@@ -64,7 +65,8 @@ def distance(cards: Sequence[Scorecard], attacks: set[str]) -> tuple[float, floa
         if span > (noise := fmean(reading.noise for reading in readings)):
             recovered = fmean(reading.accuracy for reading in readings) - floor
             parts.append((abs(recovered) / span, noise / span / root))
-    return max(parts)
+    largest = max(value for value, _ in parts)
+    return largest, largest - max(value - noise for value, noise in parts)
 
 
 def margin(cards: Sequence[Scorecard], name: str) -> float:
@@ -91,7 +93,9 @@ def assign_ranks(ordered: Sequence[Standing]) -> None:
 
 def table(entries: Sequence[Entry]) -> Table:
     cards = [card for entry in entries for card in entry.cards]
-    by_distance = all(card.references.retrained for card in cards)
+    by_distance = any(card.references.retrained for card in cards)
+    if odd := [card for card in cards if by_distance and not card.references.retrained]:
+        raise BenchError(f"{odd[0].file_name} lacks the retrained references of its protocol")
     shared = set.intersection(*(set(card.recovery) for card in cards))
     possible = {name for card in cards for name in card.recovery} - ({"relearned"} - shared)
     rows = []

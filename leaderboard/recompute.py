@@ -28,7 +28,8 @@ def derivations(card: Scorecard) -> Iterator[tuple[str, Any, Any]]:
     counts, forgotten = [g.count for g in groups], np.array([g.forgotten for g in groups])
     yield "the groups' sizes", counts, confusion.sum(1).tolist()
     yield "the forget set", card.suite.forget, [g.name for g in groups if g.forgotten]
-    right = np.split(accuracy.unpack(card.correct, sum(counts)), np.cumsum(counts)[:-1])
+    correct = accuracy.unpack(card.correct, sum(counts))
+    right = np.split(correct, np.cumsum(counts)[:-1])
     yield "`correct`", [int(part.sum()) for part in right], confusion.diagonal().tolist()
     after, before = 100 * confusion.diagonal() / counts, np.array([g.original for g in groups])
     for group, rate in zip(groups, after.tolist(), strict=True):
@@ -42,6 +43,15 @@ def derivations(card: Scorecard) -> Iterator[tuple[str, Any, Any]]:
     ):
         for name, value in accuracy.accuracy_metrics(rates, before, forgotten).items():
             yield f"{whose}.{name}", stored[name], float(value)
+    # The original's bits are not stored, so the draws differ and RS's interval cannot be derived.
+    for name, bounds in accuracy.intervals(correct, correct, counts, forgotten).items():
+        slack = (bounds[1] - bounds[0]) / 4 + (1 if name.startswith("dp") else 100) / min(counts)
+        near = name == "rs" or np.allclose(card.intervals.get(name, np.nan), bounds, 0, slack)
+        yield (
+            f"intervals.{name}",
+            card.intervals.get(name),
+            card.intervals.get(name) if near else bounds,
+        )
     costs = card.timing.costs(card.metrics["feature_s"] or 0) if card.timing else {}
     for name, figure in (head_metrics(card.head, forgotten) | costs).items():
         yield f"metrics.{name}", card.metrics[name], figure

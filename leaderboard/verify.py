@@ -60,18 +60,19 @@ def plan_of(entry: Entry, device: str | None) -> Plan:
 
 
 def disagreements(entry: Entry, plan: Plan) -> Iterator[str]:
-    runner = Runner(plan)
-    for job, old in zip(plan.jobs, entry.cards, strict=True):
-        method, protocol = runner.prepare(job)[1], runner.harness(job.suite).task.protocol
-        if protocol.id != old.suite.id:
-            raise BenchError("the data, model or suite version here is not the entry's")
-        if (method.params, method.role) != (old.method.params, old.method.role):
-            raise BenchError(f"it is a {method.role} with {method.params} here, unlike the entry")
-        new, rules = runner.evaluate(job), plan.gate.rules(job.suite, job.method)
-        for text in worse_metrics(new, entry.cards, [old], rules):
-            yield f"seed {job.seed}, with the entry as the baseline: {text}"
-        for text in worse_metrics(old, entry.cards, [new], rules):
-            yield f"seed {job.seed}, with the new run as the baseline: {text}"
+    """The tolerances widen to the new runs' spread, never to the spread that the entry claims."""
+    runner, first, claimed = Runner(plan), plan.jobs[0], entry.card.method
+    method, protocol = runner.prepare(first)[1], runner.harness(first.suite).task.protocol
+    if protocol.id != entry.card.suite.id:
+        raise BenchError("the data, model or suite version here is not the entry's")
+    if (method.params, method.role) != (claimed.params, claimed.role):
+        raise BenchError(f"it is a {method.role} with {method.params} here, unlike the entry")
+    runs, rules = list(map(runner.evaluate, plan.jobs)), plan.gate.rules(first.suite, first.method)
+    for old, new in zip(entry.cards, runs, strict=True):
+        for text in worse_metrics(new, runs, [old], rules):
+            yield f"seed {new.seed}, with the entry as the baseline: {text}"
+        for text in worse_metrics(old, runs, [new], rules):
+            yield f"seed {new.seed}, with the new run as the baseline: {text}"
         yield from moved_references(old, new, rules)
 
 
@@ -89,12 +90,12 @@ def faults(file: Path, arguments: argparse.Namespace) -> list[str]:
     entry = load_entry(file)
     if found := [f"seed {c.seed}: {text}" for c in entry.cards if (text := inconsistency(c))]:
         return found
+    if entry.submission is None and (file not in arguments.paths or not arguments.no_run):
+        return ["it is a scorecard, not an entry; name it alone, with --no-run"]
     if entry.submission and file.resolve().parts[-2:] != entry.place.parts:
         return [f"it belongs at {entry.place} in the results folder"]
-    if arguments.no_run:
+    if arguments.no_run or entry.submission is None:
         return []
-    if entry.submission is None:
-        return ["it is a scorecard, not an entry; use --no-run, or run the command in it"]
     if arguments.install and entry.submission.source != BUILT_IN:
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--", entry.submission.source]
         if subprocess.run(pip).returncode:

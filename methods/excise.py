@@ -15,14 +15,16 @@ class Excise:
     SGD hardly moves the directions of a filter that retained images do not use, so what they hold
     survives fine-tuning. An orthogonalised step is equally long in every direction, and the filter
     is then scaled back to its old length. What the retain set does not renew therefore decays at
-    each step, in every layer. The rate falls to 0, which lets the retained classes settle.
+    each step. The rate falls to 0, which lets the retained classes settle. The first layers are
+    the dearest to train and the least particular to a class, so they are left alone.
     """
 
-    filter_lr: float = 0.09
+    filter_lr: float = 0.1
     lr: float = 0.05  # of all but the convolutions' filters
-    epochs: float = 1.45
+    epochs: float = 2.2
     batch_size: int = 128
     weight_decay: float = 5e-4
+    frozen: float = 0.25  # the share of convolutions, from the first on, that stay as they are
     scales: tuple[float, ...] = (1.0,)  # of the images, over equal parts of the run
 
     def losses(self, model: Classifier, request: ForgetRequest, steps: int) -> Iterator[Tensor]:
@@ -36,6 +38,10 @@ class Excise:
     def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:
         PromptErasure().unlearn(model.train(), request)
         parameters: list[Tensor] = list(model.parameters())
+        filters = [place for place, parameter in enumerate(parameters) if parameter.ndim == 4]
+        count = min(int(self.frozen * len(filters)), len(filters) - 1)
+        for parameter in parameters[: filters[count] if count > 0 else 0]:
+            parameter.requires_grad_(False)
         optimizer = Muon(parameters, self.lr, self.filter_lr, self.weight_decay, keep_lengths=True)
         steps = request.retain.steps(self.batch_size, self.epochs)
         descend(optimizer, self.losses(model, request, steps), schedule=anneal(optimizer, steps))

@@ -103,7 +103,7 @@ def test_training_resumes_to_the_same_weights(digits, filter_lr, monkeypatch):
 
 
 def test_clearing_removes_only_our_files(copied_cache):
-    theirs = write(copied_cache / "models/mine.safetensors", "precious")
+    theirs = write(copied_cache / f"images/{'a' * 32}.jpg", "precious")
     assert "cleared" in cli("cache", "clear")
     assert [file for file, content in tree(copied_cache).items() if content] == [theirs]
 

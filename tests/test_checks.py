@@ -11,9 +11,10 @@ from faults import FAULTS
 from scipy import stats
 from support import UNTIMED, check, cli, failed, flat, python, write
 
-from unlearnbench import evaluate, load_scorecards
+from unlearnbench import NotApplicable, evaluate, load_scorecards
 from unlearnbench.cards import SCHEMA, save_baseline, save_scorecard, schema
 from unlearnbench.comparison import seed_noise
+from unlearnbench.methods.lbhr import LBHR
 
 
 @pytest.fixture
@@ -48,6 +49,7 @@ def test_a_failure_names_metric_value_limit_and_origin(saved, lbhr):
         ("[suite.digit]\nfa = 1", "did you mean 'digits'"),
         ("[method.lbrh]\nfa = 1", "did you mean 'lbhr'"),
         ("[tolerance]\nprob = 1", "did you mean 'probe'"),
+        ('[suite."digits/head"]\nfa = 1', "cannot be set by part"),
         ("fa = nan", "must be a number"),
         ("bsc = 90", "0 to 1"),
         ("fa = ", "not valid TOML"),
@@ -150,3 +152,34 @@ def test_seed_noise_is_welchs_error_with_the_smaller_sides_t(lbhr):
     sides = ([lbhr.model_copy(update={"metrics": {"probe": v}}) for v in side] for side in (a, b))
     error = (sum(b) / 4 - sum(a) / 3) / stats.ttest_ind(b, a, equal_var=False).statistic
     assert seed_noise(*sides, "probe") == pytest.approx(stats.t.ppf(0.975, 2) * error, rel=1e-3)
+
+
+def test_stale_seeds_in_a_baseline_do_not_widen_the_tolerance(saved, lbhr):
+    accepted, stale = lbhr.model_copy(deep=True), lbhr.model_copy(deep=True, update={"seed": 1})
+    accepted.metrics["ra"] += 8
+    accepted.method.code = "improved"
+    save_baseline([accepted, stale], Path("base.json"))
+    assert "RA is" in cli("check", saved, "--baseline=base.json", code=1)
+
+
+def test_a_changed_recipe_is_not_excused_from_its_baseline(lbhr):
+    changed = lbhr.model_copy(deep=True)
+    changed.suite.model_digest = "another recipe"
+    assert "model_digest" in cli("check", save_scorecard(changed, Path("cards")), code=1)
+
+
+def test_a_method_with_a_baseline_cannot_bow_out():
+    class Refuses(LBHR):
+        def unlearn(self, model, request):
+            raise NotApplicable("not today")
+
+    assert "not today" in planted(Refuses)[0].error
+    assert planted(Refuses, split="validation")[0].reason == "not today"
+
+
+def test_limits_find_a_method_by_its_path():
+    write("src/mine.py", "from unlearnbench.methods.pe import PromptErasure as M")
+    write("own.toml", '[method."src/mine.py:M"]\nrequire = ["recovery"]')
+    card = evaluate("src/mine.py:M", "digits", thresholds="own.toml")
+    assert failed(card) == {"recovery"}
+    assert "RED: recovery" in cli("check", save_scorecard(card, Path("cards")), code=1)

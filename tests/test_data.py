@@ -22,8 +22,10 @@ from unlearnbench import evaluate
 from unlearnbench.data.augment import Augment
 from unlearnbench.data.dataset import Dataset
 from unlearnbench.data.decode import Preprocess, decode
+from unlearnbench.data.folders import class_folders
 from unlearnbench.data.groups import Groups
 from unlearnbench.data.labels import read_rows
+from unlearnbench.data.tree import Tree
 from unlearnbench.errors import BenchError
 from unlearnbench.models.recipe import Recipe
 from unlearnbench.registry import find_suite
@@ -136,6 +138,13 @@ def test_a_file_cut_short_is_named(cifar, layout, file, cause):
     os.truncate(file, Path(file).stat().st_size // 2)
     with pytest.raises(BenchError, match=cause):
         digest_of("cifar10", layout)
+
+
+def test_a_class_may_be_called_train():
+    for name in "bus", "train":
+        put(f"photos/{name}/1.png", b"")
+    found = [record[:2] for record in class_folders(Tree(Path("photos"))).records()]
+    assert found == [("all", "bus"), ("all", "train")]
 
 
 def test_an_empty_class_is_named(cifar):

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from support import results
+from support import cli, results
 
 from unlearnbench import evaluate
 from unlearnbench.device import choose_device, has_bfloat16, precision
@@ -39,3 +39,10 @@ def test_on_a_gpu_results_repeat_and_match_the_cpus(name):
     assert choose_device().type == first.environment.device == "cuda"
     assert results(first) == results(again)
     assert first.metrics["ra"] == pytest.approx(cpu.metrics["ra"], abs=3)
+
+
+@pytest.mark.gpu
+def test_a_users_checkpoint_is_scored_on_a_gpu(shapes):
+    assert "hidden" in cli(
+        "score", shapes / "data/after.pt", f"--suite={shapes}/folders.toml", code=1
+    )

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, cli, write
 
+from unlearnbench.cards import save_scorecard
 from unlearnbench.leaderboard.entries import load_entries
 from unlearnbench.leaderboard.ranking import Standing, assign_ranks, table, tables
 from unlearnbench.leaderboard.readme import rendered
@@ -127,6 +128,7 @@ def test_a_duplicate_names_both_files():
         (["metrics", "rtr"], 0.0),
         (["groups", 0, "accuracy"], 1.0),
         (["confusion", 0, 0], 1),
+        (["intervals", "ra"], [0.0, 100.0]),
         (["verdict"], "matches retraining"),
     ],
 )
@@ -148,6 +150,12 @@ def test_verify_runs_again_and_an_edit_loses_the_mark():
     edited(lambda content: content["scorecards"][0]["metrics"].update(mia_tpr=77.0), "pe")
     assert "self-reported" in cli("leaderboard", "results")
     assert "MIA TPR" in cli("verify", file, code=1)
+
+
+def test_a_plain_scorecard_has_no_place_among_the_entries(lbhr):
+    save_scorecard(lbhr, Path("results"))
+    assert "not an entry" in cli("verify", "--no-run", "results", code=1)
+    assert "lbhr" in cli("leaderboard", "results")
 
 
 def test_an_entry_cannot_make_verify_run_a_file():

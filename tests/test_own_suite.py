@@ -8,7 +8,7 @@ import pytest
 import timm
 import torch
 from safetensors.torch import save_file
-from support import check, cli, failed, flat, python, results, write
+from support import check, cli, failed, flat, git, python, results, write
 
 from unlearnbench import define_suite, evaluate, load_scorecards
 from unlearnbench.errors import BenchError, NotApplicable
@@ -165,3 +165,16 @@ def test_score_takes_a_head_whose_rows_were_deleted(score, before):
     assert "can be recovered" in score(rows([2, 0, 1]), named, "--allow-recovery", code=0)
     assert load_scorecards("scorecards")[0].correct == card.correct
     assert "has 2 outputs" in score(rows([0, 1]), code=4)
+
+
+def test_a_change_cannot_drop_its_suites_limits_or_choose_its_own_split(shapes):
+    text = f"folder = '{shapes}'\n" + (shapes / "folders.toml").read_text()
+    write("pets.toml", f"{text}thresholds = '{write('limits.toml', 'bsc = 1').absolute()}'")
+    write("pyproject.toml", "")
+    for words in ["init", "-b", "main"], ["add", "."], ["commit", "-m", "Start"]:
+        git(*words)
+    write("pets.toml", text)
+    write("pyproject.toml", "[tool.unlearnbench]\nsplit = 'validation'")
+    card = evaluate("pe", "pets.toml", base="main", scorecards="cards")
+    assert (card.suite.split, check(card, "head-bias-bsc").status) == ("test", "fail")
+    assert "name it with --suite" in cli("check", "cards", code=4)

@@ -23,6 +23,7 @@ STUDENT = {
 # from general features, also in a model that never saw it.
 FEW_PARAMETERS = ("recalibrated", "one_shot", "five_shot")
 HIDDEN_SHARE = 0.9
+FAR_BELOW = 0.2  # on the scale from the retrained models to the original
 
 
 def student(count: int) -> float:
@@ -67,10 +68,11 @@ def read_attack(
     )
     if decisive and not retrained:
         result.finding = "recoverable" if accuracy >= HIDDEN_SHARE * original else "reduced"
-    elif decisive and abs(accuracy - floor) <= margin:
-        result.finding = "matches"
+    elif decisive and accuracy - floor > margin:
+        result.finding = "recoverable"
     elif decisive:
-        result.finding = "recoverable" if accuracy > floor else "marked"
+        far = floor - accuracy > max(margin, FAR_BELOW * (original - floor))
+        result.finding = "marked" if far else "matches"
     return result
 
 

@@ -21,14 +21,14 @@ class Baselines:
         self.path, self.copy = path, trusted(path or committed_results())
         self.cards = load_scorecards(self.copy) if path and self.copy else []
 
-    def of_method(self, card: Scorecard) -> list[Scorecard]:
-        pattern = f"{slug(card.suite.name)}-*/{slug(card.method.label)}.json"
+    def of_method(self, suite: str, label: str) -> list[Scorecard]:
+        pattern = f"{slug(suite)}-*/{slug(label)}.json"
         cards = self.cards if self.path or not self.copy else read_all(self.copy.glob(pattern))
-        return [old for old in cards if old.method.label == card.method.label]
+        return [old for old in cards if old.method.label == label]
 
     def match(self, card: Scorecard) -> list[Scorecard] | Finding:
         """The matching scorecards, or what it means that there are none."""
-        candidates = self.of_method(card)
+        candidates = self.of_method(card.suite.name, card.method.label)
         if matching := [old for old in candidates if old.suite.id == card.suite.id]:
             return matching
         where = public_path(self.path) if self.path else "the leaderboard"
@@ -38,8 +38,11 @@ class Baselines:
             for old in candidates
             if old.suite.name == card.suite.name
         ]
-        changed_by_us = {"version", "model_digest"}
-        outdated = any("version" in keys and set(keys) <= changed_by_us for keys in differences)
+        # A suite that trains its own models decides their digest; else the user's prompts may.
+        ours = {"version", "model_digest"} if card.suite.recipe else {"version"}
+        outdated = any(
+            ours & set(keys) and set(keys) <= {*ours, "model_digest"} for keys in differences
+        )
         if not self.path and not outdated:
             return "not-applicable", f"there is no baseline; {remedy}"
         nearest = min(differences, key=len, default=None)

@@ -6,7 +6,8 @@ from unlearnbench.checks.baselines import Baselines
 from unlearnbench.checks.quality import QUALITY, Finding
 from unlearnbench.checks.recovery import recovery
 from unlearnbench.checks.regression import regression
-from unlearnbench.checks.thresholds import Rules, Thresholds, groups
+from unlearnbench.checks.thresholds import OF_SUITE, Rules, Thresholds, groups
+from unlearnbench.errors import BenchError
 from unlearnbench.git import revision
 from unlearnbench.options import Options
 from unlearnbench.registry import SUITES, find_suite, registered
@@ -34,9 +35,14 @@ class Gate:
     @classmethod
     def of_cards(cls, options: Options, cards: Sequence[Scorecard]) -> "Gate":
         """For saved scorecards, whose suites are installed, named in the options or unknown."""
-        suites = {suite.name: suite for _, suite in map(find_suite, options.suite)}
+        suites = {
+            suite.name: suite for _, suite in (find_suite(s, options.base) for s in options.suite)
+        }
         for name in {card.suite.name for card in cards} & set(registered(SUITES)) - set(suites):
             suites[name] = find_suite(name)[1]
+        for card in cards:
+            if card.suite.name not in suites and any(OF_SUITE in c.message for c in card.checks):
+                raise BenchError(f"{card.suite.name} has limits of its own; name it with --suite")
         known = {card.suite.name: suites.get(card.suite.name) for card in cards}
         return cls(options, known, sorted({card.method.name for card in cards}))
 
@@ -53,6 +59,8 @@ class Gate:
 
     def checked(self, card: Scorecard) -> Scorecard:
         rules = self.rules(card.suite.name, card.method.name)
+        if any(c.name == "recovery" and c.status in ("pass", "fail") for c in card.checks):
+            rules.required.add("recovery")  # it was required of the run that is checked again
         findings = {name: check(card, rules) for name, (_, check) in QUALITY.items()}
         findings["regression"] = self.regression(card, rules)
         findings["recovery"] = (

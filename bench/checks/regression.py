@@ -74,7 +74,9 @@ def slowdown(card: Scorecard, old: Scorecard) -> float | None:
 def regression(card: Scorecard, baseline: Sequence[Scorecard], rules: Rules) -> Finding:
     """Compare with the baseline's run of the same seed, else with the mean of its seeds."""
     nearest = [old for old in baseline if old.seed == card.seed] or baseline
-    worse = list(worse_metrics(card, baseline, nearest, rules))
+    # Seeds that were saved from other code or settings differ by more than noise.
+    alike = [old for old in baseline if old.method == nearest[0].method]
+    worse = list(worse_metrics(card, alike, nearest, rules))
     factors = [factor for old in nearest if (factor := slowdown(card, old)) is not None]
     allowed = rules.tolerances["cost"]
     if factors and fmean(factors) > allowed.value:

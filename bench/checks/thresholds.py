@@ -14,6 +14,7 @@ from unlearnbench.registry import METHODS, SUITES, registered, squeezed
 from unlearnbench.suite import TRAIN_LEVELS
 
 DEFAULTS = Path(__file__).with_name("thresholds.toml")
+OF_SUITE = "the suite's file"
 GROUPS = ("forgets", "retains", "fairness", "head-bias", "cost", "regression", "recovery")
 FRACTIONS = ("dp_rise", "bsc", "mbg", "mbs")
 LIMITS = ("fa", "ra_drop", "group_drop", "rs", *FRACTIONS, "bias_gap", "cost")
@@ -96,10 +97,13 @@ class Thresholds:
     ) -> None:
         self.suites, self.methods, self.trusted = suites, methods, trusted
         self.defaults = self.read(DEFAULTS, "the default thresholds")
-        self.by_file = {f: self.read(f, f"the suite's {f.name}") for f in suites.values() if f}
+        self.by_file = {f: self.read(f, f"{OF_SUITE} {f.name}") for f in suites.values() if f}
         self.own = self.read(own) if own else []
-        for suite, method, _ in self.own:
-            self.check_names({suite: [method]}, str(own))
+        for file, found in {**self.by_file, own: self.own}.items():
+            for suite, method, _ in found:
+                if "/" in (suite or ""):
+                    raise BenchError(f"{file}: limits cannot be set by part, as in {suite!r}")
+                self.check_names({suite: [method]}, str(file))
 
     def read(self, file: Path, label: str | None = None) -> list[Scope]:
         copy = self.trusted(file) or (file if file == DEFAULTS else None)
@@ -120,7 +124,9 @@ class Thresholds:
                     continue
                 # A method in a file is known only to a run that names it.
                 elsewhere = [name for name in self.methods if name not in methods]
-                if ":" not in method or difflib.get_close_matches(method, elsewhere, cutoff=0.85):
+                if ":" not in method or difflib.get_close_matches(
+                    squeezed(method), elsewhere, cutoff=0.85
+                ):
                     raise unknown("method", method, known, where)
 
     def rules(self, suite: str, method: str) -> Rules:

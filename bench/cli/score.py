@@ -7,7 +7,7 @@ from pathlib import Path
 from unlearnbench.documents import public_word
 from unlearnbench.errors import BenchError
 from unlearnbench.finish import conclude
-from unlearnbench.options import add_flags, given_flags, make_options, split_commas
+from unlearnbench.options import Options, add_flags, given_flags, make_options, split_commas
 from unlearnbench.own_suite import Definition, define_suite
 from unlearnbench.plan import Plan
 from unlearnbench.registry import Plugin, find_suite
@@ -34,20 +34,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
         )
 
 
-def chosen_suite(arguments: argparse.Namespace, named: list[str]) -> Suite:
+def chosen_suite(arguments: argparse.Namespace, options: Options) -> Suite:
     keys = {name: getattr(arguments, f"own_{name}") for name in DESCRIBING}
     if given := {name: value for name, value in keys.items() if value is not None}:
         if arguments.ub_suite:
             raise BenchError(f"give --suite or --{min(given)}, not both; put that key in its file")
         return define_suite("own", **given)
-    if len(named) != 1:
+    if len(options.suite) != 1:
         raise BenchError("give one --suite, or --before, --architecture, --images and --size")
-    return find_suite(named[0])[1]
+    return find_suite(options.suite[0], options.base)[1]
 
 
 def run(arguments: argparse.Namespace) -> int:
     options = make_options(given_flags(arguments))
-    suite = chosen_suite(arguments, options.suite)
+    suite = chosen_suite(arguments, options)
     options.require += [] if arguments.allow_recovery else ["recovery"]
     options.seeds, options.audits, options.train = 1, "full", None
     if not arguments.after.is_file():

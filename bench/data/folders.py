@@ -14,7 +14,8 @@ def class_folders(tree: Tree, classes: tuple[str, ...] = ()) -> Source:
     def records() -> Iterator[Record]:
         names = [name for name in tree.names if not name.casefold().endswith(NOT_IMAGES)]
         depth = wrapping(names)
-        tops = {name.split("/")[depth] for name in names if name.count("/") > depth}
+        # A folder with images directly in it is a class, even one that is called "train".
+        tops = {name.split("/")[depth] for name in names if name.count("/") > depth + 1}
         has_splits = any(split_of(top) for top in tops)
         for name in names:
             folders = name.split("/")[depth:-1]

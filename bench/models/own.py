@@ -129,7 +129,7 @@ class OwnArchitecture:
         plain = nn.Linear(head.in_features, head.out_features, head.bias is not None)
         plain.load_state_dict(head.state_dict(), strict=False)
         model = Classifier(
-            Headless(self.normalize, net, self.head, plain.out_features), plain
+            Headless(copy.deepcopy(self.normalize), net, self.head, plain.out_features), plain
         ).eval()
         logits = model(self.examples)
         if not any(
