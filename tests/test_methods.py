@@ -20,8 +20,8 @@ from unlearnbench.registry import METHODS, find_method, is_built_in, registered
 from unlearnbench.suites import PARAMS
 
 NAMES = [name for name, points in registered(METHODS).items() if is_built_in(points[0])]
-# The figures of these stand in docs/methods.md: no setting both forgets and retains on digits.
-FALL_SHORT = {"original", "rv", "leace", "svd", "ssd", "neggrad"}
+# On digits these do not forget, as the leaderboard shows.
+FALL_SHORT = {"original", "rv", "svd", "ssd", "neggrad"}
 
 
 @pytest.fixture

@@ -34,6 +34,7 @@ def patch_maps(harness: Harness, models: Mapping[str, Classifier]) -> Figure | N
             for model in models.values()
         ]
     ).cpu()
+    maps -= maps.mean(1, keepdim=True)
     side, limit = round(maps.shape[1] ** 0.5), float(maps.abs().max())
     figure, axes = panels(len(maps), 2.1, 2.1, across=len(models))
     for number, (one, values) in enumerate(zip(axes, maps, strict=True)):
@@ -44,5 +45,5 @@ def patch_maps(harness: Harness, models: Mapping[str, Classifier]) -> Figure | N
         )
         one.set(xticks=[], yticks=[], ylabel="" if column else short(task.classes[groups[row]], 20))
         one.set_title("" if row else short(list(models)[column], 20), size=10)
-    figure.colorbar(layer, ax=axes, label="cosine", shrink=0.5)
+    figure.colorbar(layer, ax=axes, label="cosine, less the map's mean", shrink=0.5)
     return figure
