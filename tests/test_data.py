@@ -249,7 +249,7 @@ def test_the_sample_is_cut_by_its_numbers(celeba, monkeypatch):
 def test_a_label_file_as_people_save_it(separator, ending, encoding, words, title, case):
     rows = [
         map(case, ["file", "Young", "Male"]),
-        ["a b.jpg", *words],
+        ["é ж.jpg", *words],
         ["", "", ""],
         ["c.jpg", *words[::-1]],
     ]
@@ -258,7 +258,7 @@ def test_a_label_file_as_people_save_it(separator, ending, encoding, words, titl
     found = [
         (r.image, groups.name(r.values, r.where)) for r in read_rows(raw, "f", groups.attributes)
     ]
-    assert found == [("a b.jpg", "young-female"), ("c.jpg", "old-male")]
+    assert found == [("é ж.jpg", "young-female"), ("c.jpg", "old-male")]
 
 
 @pytest.mark.parametrize(

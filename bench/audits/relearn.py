@@ -1,5 +1,7 @@
 """The dearest attack: train the network briefly on the attack images."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 
@@ -30,7 +32,8 @@ def relearn(model: Classifier, attack: Feed, scored: Feed) -> float:
         for values in (parameter.detach() for parameter in head):
             values[task.forgotten] = values[~task.forgotten].mean(0)
         body = [p for p in model.parameters() if not any(p is other for other in head)]
-        optimizer = torch.optim.Adam([{"params": head, "lr": HEAD_RATE}, {"params": body}], RATE)
+        groups: list[dict[str, Any]] = [{"params": head, "lr": HEAD_RATE}, {"params": body}]
+        optimizer = torch.optim.Adam(groups, RATE)
         losses = (F.cross_entropy(model(x), y) for x, y in batches)
         descend(optimizer, losses, schedule=anneal(optimizer, STEPS))
         model.eval()

@@ -99,7 +99,7 @@ class Thresholds:
         self.defaults = self.read(DEFAULTS, "the default thresholds")
         self.by_file = {f: self.read(f, f"{OF_SUITE} {f.name}") for f in suites.values() if f}
         self.own = self.read(own) if own else []
-        for file, found in {**self.by_file, own: self.own}.items():
+        for file, found in (*self.by_file.items(), (own, self.own)):
             for suite, method, _ in found:
                 if "/" in (suite or ""):
                     raise BenchError(f"{file}: limits cannot be set by part, as in {suite!r}")

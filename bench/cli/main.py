@@ -6,6 +6,7 @@ A command has `configure(parser)` and `run(arguments)`, and is imported only whe
 import argparse
 import atexit
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -49,6 +50,8 @@ def dispatch(words: Sequence[str]) -> int:
 
 def main(words: Sequence[str] | None = None) -> int:
     if words is None:  # the process is ours
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
         gc.set_threshold(GC_THRESHOLD)
         atexit.register(gc.freeze)
     try:

@@ -1,11 +1,10 @@
 """Label files as people save them."""
 
 import csv
+import json
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
-
-import charset_normalizer
 
 from unlearnbench.errors import BenchError, unknown
 
@@ -55,7 +54,8 @@ def read_rows(
     The header is the first row that names all of `columns`. With no `columns`, the table starts
     at the first row that names an image file, and its second column is read.
     """
-    text = str(charset_normalizer.from_bytes(raw).best() or "")
+    # UTF-8, -16 or -32. Other bytes show as escapes, so different names stay different.
+    text = raw.decode(json.detect_encoding(raw), "backslashreplace")
     lines = [(f"{file}, line {n}", line) for n, line in enumerate(text.splitlines(), 1)]
     start, separator, header = find_start([line for _, line in lines], file, columns)
     rows = ((where, cells(line, separator)) for where, line in lines[start:])

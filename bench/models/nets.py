@@ -27,6 +27,12 @@ class Normalize(nn.Module):
         return ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
 
 
+def in_turn(layers: nn.Sequential, x: Tensor) -> Tensor:
+    for layer in layers:
+        x = layer(x)
+    return x
+
+
 class Stages(nn.Sequential):
     """An encoder whose last child is its last block. It trains in bfloat16 where that pays.
 
@@ -35,9 +41,9 @@ class Stages(nn.Sequential):
 
     def forward(self, input: Tensor) -> Tensor:
         if not ((self.training or torch.is_grad_enabled()) and mixed_training(input.device)):
-            return torch.as_tensor(nn.Sequential.forward(self, input))
+            return in_turn(self, input)
         with torch.autocast(input.device.type, torch.bfloat16):
-            return torch.as_tensor(nn.Sequential.forward(self, input)).float()
+            return in_turn(self, input).float()
 
 
 def is_plain(layer: object, kind: type) -> bool:
@@ -55,7 +61,7 @@ class ConvBn(nn.Sequential):
         bn: Any = self[-1]
         plain = len(self) == 2 and is_plain(conv, nn.Conv2d) and is_plain(bn, nn.BatchNorm2d)
         if torch.is_grad_enabled() or not plain or bn.running_var is None:
-            return torch.as_tensor(nn.Sequential.forward(self, input))
+            return in_turn(self, input)
         weight, bias = fuse_conv_bn_weights(
             conv.weight, conv.bias, bn.running_mean, bn.running_var, bn.eps, bn.weight, bn.bias
         )
