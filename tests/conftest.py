@@ -35,8 +35,8 @@ def own_folders(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("UNLEARNBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("UNLEARNBENCH_DATA", str(tmp_path_factory.mktemp("data")))
-        patch.delenv("CI", raising=False)
-        patch.delenv("UNLEARNBENCH_PRECISION", raising=False)
+        for name in "CI", "UNLEARNBENCH_PRECISION", "PYTEST_XDIST_WORKER":
+            patch.delenv(name, raising=False)
         patch.chdir(tmp_path_factory.mktemp("start"))
         yield
 

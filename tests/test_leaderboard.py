@@ -74,14 +74,14 @@ def test_neither_hiding_nor_wrecking_wins(board):
         for group in card.groups:
             group.accuracy = group.accuracy / 10
     ranked = table(
-        [rows["lbhr"], rows["pe"], wrecked, honest, rows["hidden-shift"], rows["original"]]
+        [rows["lbhr"], rows["pr"], wrecked, honest, rows["hidden-shift"], rows["original"]]
     )
     ranks = {row.entry.card.method.name: row.rank for row in ranked.standings}
     assert ranks == {
         "original": None,
         "honest": 1,
         "lbhr": 2,
-        "pe": 2,
+        "pr": 2,
         "wrecked": 4,
         "hidden-shift": None,
     }

@@ -39,9 +39,14 @@ def patch_maps(harness: Harness, models: Mapping[str, Classifier]) -> Figure | N
     figure, axes = panels(len(maps), 2.1, 2.1, across=len(models))
     for number, (one, values) in enumerate(zip(axes, maps, strict=True)):
         row, column = divmod(number, len(models))
-        one.imshow(images[row].mean(0).cpu(), cmap="gray", extent=(0, 1, 0, 1))
+        one.imshow(images[row].mean(0).cpu().numpy(), cmap="gray", extent=(0, 1, 0, 1))
         layer = one.imshow(
-            values.view(side, side), "PuOr", alpha=0.7, vmin=-limit, vmax=limit, extent=(0, 1, 0, 1)
+            values.view(side, side).numpy(),
+            "PuOr",
+            alpha=0.7,
+            vmin=-limit,
+            vmax=limit,
+            extent=(0, 1, 0, 1),
         )
         one.set(xticks=[], yticks=[], ylabel="" if column else short(task.classes[groups[row]], 20))
         one.set_title("" if row else short(list(models)[column], 20), size=10)
