@@ -15,7 +15,7 @@ from PIL import Image
 from speed import wall
 from torch import nn
 
-SIZES = [(6_640, 4), (66_400, 4), (20_000, 1000)]  # images and classes
+SIZES = [(6_640, 4), (66_400, 4), (20_000, 1000), (60_000, 1000)]  # images and classes
 
 
 class StandIn(nn.Sequential):

@@ -23,7 +23,8 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 SMALL = 64  # images up to this side are kept decoded; larger ones are decoded by the batch
-ROLE_CAP = {"attack": 200}  # images of each class
+# The attack images' outputs are held in memory, so there are at most so many a class, and in all.
+ATTACK_EACH, ATTACK_ALL = 200, 10_000
 
 
 def in_threads(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
@@ -143,12 +144,13 @@ class Dataset:
         `plan` gives each role's share of a split. A split's last role takes what is left.
         """
         dealt: dict[str, list[Array]] = {}
+        caps = {"attack": min(ATTACK_EACH, max(5, ATTACK_ALL // len(self.classes)))}
         for split, shares in plan.items():
             inside = self.splits == split
             for label, name in enumerate(self.classes):
                 members = np.flatnonzero(inside & (self.labels == label))
                 sizes = [
-                    min(max(1, round(share * len(members))), ROLE_CAP.get(role, len(members)))
+                    min(max(1, round(share * len(members))), caps.get(role, len(members)))
                     for role, share in list(shares.items())[:-1]
                 ]
                 if len(members) <= sum(sizes):
