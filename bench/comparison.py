@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unlearnbench.audits.verdict import student
+from unlearnbench.checks.quality import ROUNDING
 from unlearnbench.checks.regression import least_tolerance
 from unlearnbench.checks.thresholds import Rules
 from unlearnbench.metrics import accuracy
@@ -26,7 +27,7 @@ class Difference(NamedTuple):
     @property
     def finding(self) -> str:
         metric = METRICS[self.name]
-        if self.noise is None or abs(self.second - self.first) <= self.noise + 1e-9:
+        if self.noise is None or abs(self.second - self.first) <= self.noise + ROUNDING:
             return ""
         if not metric.better:
             return "differs"

@@ -30,11 +30,12 @@ def geometry(harness: Harness, seed: int) -> Geometry:
     predicted = network.head()(features).cpu().masked_fill(forgotten, -torch.inf).argmax(1)
     means = F.normalize(class_means(features.cpu(), labels, len(names)))
     lost, kept = F.normalize(class_means(features.cpu(), (~forgotten[labels]).long(), 2))
-    nearest = (means @ means.T).masked_fill(forgotten, -torch.inf).argmax(1)
+    cosines = means @ means.T
+    nearest = cosines.masked_fill(forgotten, -torch.inf).argmax(1)
     return Geometry(
         protocol=task.protocol.title,
         groups=list(names),
-        cosines=(means @ means.T).tolist(),
+        cosines=cosines.tolist(),
         forget_retain=float(lost @ kept),
         nearest={names[label]: names[nearest[label]] for label in task.forget},
         expected_flow=flow(confusion(labels, predicted, len(names)), names, forgotten.numpy()),

@@ -115,9 +115,10 @@ def project_settings(file: Path | None, base: str | None) -> dict[str, Any]:
     if base:
         from unlearnbench.git import revision
 
-        earlier = project_table(revision(base).copy(file))
+        branch = revision(base)
+        earlier = project_table(branch.copy(file))
         if earlier == table:
-            revision(base).overlook(file)
+            branch.overlook(file)
         else:
             own = ["params"] if earlier else ["params", "method", "suite"]
             table = {key: value for key, value in earlier.items() if key != "params"} | {

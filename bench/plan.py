@@ -13,7 +13,15 @@ from unlearnbench.checks.gate import Gate
 from unlearnbench.documents import public_path
 from unlearnbench.errors import BenchError, MissingData, unknown
 from unlearnbench.options import Options
-from unlearnbench.registry import METHODS, SUITES, Plugin, find_method, find_suite, registered
+from unlearnbench.registry import (
+    METHODS,
+    SUITES,
+    Plugin,
+    find_method,
+    find_suite,
+    is_built_in,
+    registered,
+)
 from unlearnbench.scorecard import as_typed
 from unlearnbench.suite import Setup, Suite
 
@@ -56,7 +64,7 @@ def in_ci() -> bool:
 def default_suites() -> list[str]:
     chosen = []
     for name, points in registered(SUITES).items():
-        if points[0].value.startswith("unlearnbench.") and find_suite(name)[1].by_default:
+        if is_built_in(points[0]) and find_suite(name)[1].by_default:
             chosen.append(name)
     return sorted(chosen, key=lambda name: (bool(find_suite(name)[1].folders), name == "celeba"))
 

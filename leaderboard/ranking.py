@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from unlearnbench.audits.verdict import three_images
+from unlearnbench.audits.verdict import MAX_FA, MAX_RA_LOSS, three_images
 from unlearnbench.errors import BenchError
 from unlearnbench.leaderboard.entries import Entry
 from unlearnbench.scorecard import Protocol, Scorecard
 from unlearnbench.summary import mean, spread
 
-MAX_FA, MAX_RA_LOSS, MAX_GROUP_LOSS = 1.0, 3.0, 5.0  # the gate's default limits, in points
+MAX_GROUP_LOSS = 5.0  # the gate's default limit, in points
 RA_UNIT = 10.0  # points of RA that count as much as not forgetting at all
 
 

@@ -26,6 +26,17 @@ def git(*words):
     return shell("git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", *words)
 
 
+def start_repository(folder="."):
+    """Put all that is in `folder` on a new branch `main`."""
+    for words in ["init", "-b", "main"], ["add", "."], ["commit", "-m", "Start"]:
+        git("-C", folder, *words)
+
+
+def install(package, target):
+    offline = ["--no-deps", "--no-build-isolation", "--no-index"]
+    python("-m", "pip", "install", *offline, f"--target={target}", package)
+
+
 def cli(*words, code=0):
     """A command's output, from this process. `run` starts pytest, so it needs one of its own."""
     if words[0] == "run":

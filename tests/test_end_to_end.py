@@ -5,27 +5,16 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import cli, git, python, write
+from support import cli, git, install, python, start_repository, write
 
 
 @pytest.fixture
 def project(tmp_path, monkeypatch, lbhr):
     cli("new-method", "fade-out")
     monkeypatch.chdir("fade-out")
-    remote = ["remote", "add", "origin", "git@example.invalid:lab/fade-out.git"]
-    for words in ["init", "-b", "main"], ["add", "."], ["commit", "-m", "Start"], remote:
-        git(*words)
-    site = tmp_path / "site"
-    python(
-        "-m",
-        "pip",
-        "install",
-        "--no-deps",
-        "--no-build-isolation",
-        "--no-index",
-        f"--target={site}",
-        ".",
-    )
+    start_repository()
+    git("remote", "add", "origin", "git@example.invalid:lab/fade-out.git")
+    install(".", site := tmp_path / "site")
     (site / "fade_out.py").unlink()  # as in an editable install, the working copy is what runs
     paths = [str(site), str(Path.cwd()), *filter(None, [os.environ.get("PYTHONPATH")])]
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(paths))

@@ -8,7 +8,7 @@ import pytest
 import timm
 import torch
 from safetensors.torch import save_file
-from support import check, cli, failed, flat, git, python, results, write
+from support import check, cli, failed, flat, python, results, start_repository, write
 
 from unlearnbench import define_suite, evaluate, load_scorecards
 from unlearnbench.errors import BenchError, NotApplicable
@@ -171,8 +171,7 @@ def test_a_change_cannot_drop_its_suites_limits_or_choose_its_own_split(shapes):
     text = f"folder = '{shapes}'\n" + (shapes / "folders.toml").read_text()
     write("pets.toml", f"{text}thresholds = '{write('limits.toml', 'bsc = 1').absolute()}'")
     write("pyproject.toml", "")
-    for words in ["init", "-b", "main"], ["add", "."], ["commit", "-m", "Start"]:
-        git(*words)
+    start_repository()
     write("pets.toml", text)
     write("pyproject.toml", "[tool.unlearnbench]\nsplit = 'validation'")
     card = evaluate("pe", "pets.toml", base="main", scorecards="cards")

@@ -7,7 +7,7 @@ import sys
 import xml.etree.ElementTree as ET
 from pathlib import Path
 
-from support import ROOT, cli, flat, git, python, results, shell, write
+from support import ROOT, cli, flat, install, python, results, shell, start_repository, write
 
 from unlearnbench import load_scorecards
 
@@ -87,19 +87,8 @@ def test_installed_from_a_git_url_it_gates_in_an_empty_folder(lbhr, tmp_path):
         )
     for name in "pyproject.toml", "README.md":
         shutil.copy(ROOT / name, "source")
-    for words in ["init"], ["add", "."], ["commit", "-m", "all"]:
-        git("-C", "source", *words)
-    url = f"git+{(tmp_path / 'source').as_uri()}"
-    python(
-        "-m",
-        "pip",
-        "install",
-        "--no-deps",
-        "--no-build-isolation",
-        "--no-index",
-        "--target=site",
-        url,
-    )
+    start_repository("source")
+    install(f"git+{(tmp_path / 'source').as_uri()}", "site")
     assert {p.name.partition("-")[0] for p in Path("site").iterdir()} == {"bin", "unlearnbench"}
     (empty := tmp_path / "empty").mkdir()
     env = os.environ | {"PYTHONPATH": str(tmp_path / "site")}

@@ -23,6 +23,7 @@ STUDENT = {
 # from general features, also in a model that never saw it.
 FEW_PARAMETERS = ("recalibrated", "one_shot", "five_shot")
 HIDDEN_SHARE = 0.9
+MAX_FA, MAX_RA_LOSS = 1.0, 3.0  # the gate's default limits, in points
 FAR_BELOW = 0.2  # on the scale from the retrained models to the original
 
 
@@ -98,14 +99,14 @@ def verdict(readings: Mapping[str, Recovery], groups: Sequence[Group]) -> str:
     forgotten = [group for group in groups if group.forgotten]
     retained = [group for group in groups if not group.forgotten]
     findings, most = {r.finding for r in readings.values()}, most_recovered(readings)
-    if fmean(group.accuracy for group in forgotten) > max(1, three_images(forgotten)) + 1e-9:
+    if fmean(group.accuracy for group in forgotten) > max(MAX_FA, three_images(forgotten)) + 1e-9:
         return "not forgotten"
     if most is None:
         return "suppressed; audits inconclusive"
     if "recoverable" in findings:
         return f"hidden: {min(most, 1):.0%} recoverable"
     loss = fmean(group.masked - group.accuracy for group in retained)
-    if loss > max(3, three_images(retained)):
+    if loss > max(MAX_RA_LOSS, three_images(retained)):
         return f"damaged: RA {loss:.0f} points down"
     if "reduced" in findings:
         return f"suppressed: {most:.0%} recoverable"

@@ -6,8 +6,7 @@ from unlearnbench.checks.baselines import Baselines
 from unlearnbench.checks.quality import QUALITY, Finding
 from unlearnbench.checks.recovery import recovery
 from unlearnbench.checks.regression import regression
-from unlearnbench.checks.thresholds import OF_SUITE, Rules, Thresholds, groups
-from unlearnbench.errors import BenchError
+from unlearnbench.checks.thresholds import Rules, Thresholds, groups
 from unlearnbench.git import revision
 from unlearnbench.options import Options
 from unlearnbench.registry import SUITES, find_suite, registered
@@ -24,6 +23,7 @@ class Gate:
     def __init__(
         self, options: Options, suites: Mapping[str, Suite | None], methods: Sequence[str]
     ):
+        self.suites = suites
         self.base = revision(options.base) if options.base else None
         trusted = self.base.copy if self.base else lambda path: path
         files = {name: suite.thresholds if suite else None for name, suite in suites.items()}
@@ -40,9 +40,6 @@ class Gate:
         }
         for name in {card.suite.name for card in cards} & set(registered(SUITES)) - set(suites):
             suites[name] = find_suite(name)[1]
-        for card in cards:
-            if card.suite.name not in suites and any(OF_SUITE in c.message for c in card.checks):
-                raise BenchError(f"{card.suite.name} has limits of its own; name it with --suite")
         known = {card.suite.name: suites.get(card.suite.name) for card in cards}
         return cls(options, known, sorted({card.method.name for card in cards}))
 

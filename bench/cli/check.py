@@ -4,6 +4,8 @@ import argparse
 
 from unlearnbench.cards import load_scorecards
 from unlearnbench.checks.gate import Gate
+from unlearnbench.checks.thresholds import OF_SUITE
+from unlearnbench.errors import BenchError
 from unlearnbench.finish import conclude
 from unlearnbench.options import add_flags, given_flags, make_options
 from unlearnbench.outcome import Outcome
@@ -19,4 +21,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     options, cards = make_options(given_flags(arguments)), load_scorecards(*arguments.paths)
     gate = Gate.of_cards(options, cards)
+    for card in cards:
+        name = card.suite.name
+        if gate.suites[name] is None and any(OF_SUITE in check.message for check in card.checks):
+            raise BenchError(f"{name} has limits of its own; name it with --suite")
     return conclude(Summary([Outcome.of(gate.checked(card)) for card in cards]), gate, options)

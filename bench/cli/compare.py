@@ -30,8 +30,7 @@ def pairs(first: Cards, second: Cards) -> Iterator[tuple[Cards, Cards]]:
 
 def run(arguments: argparse.Namespace) -> None:
     first, second = load_scorecards(arguments.first), load_scorecards(arguments.second)
-    unchecked = [card.model_copy(update={"checks": []}) for card in (*first, *second)]
-    paired, gate = list(pairs(first, second)), Gate.of_cards(Options(), unchecked)
+    paired, gate = list(pairs(first, second)), Gate.of_cards(Options(), [*first, *second])
     if not any(a and b for a, b in paired):
         raise BenchError(
             f"{arguments.first} and {arguments.second} have nothing to compare: results are "

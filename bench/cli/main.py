@@ -17,7 +17,7 @@ from unlearnbench.errors import BenchError, unknown
 from unlearnbench.sources import summary_of
 
 INTERRUPTED, BAD_INPUT = 2, 4  # pytest's exit codes
-GC_THRESHOLD = 100_000  # at Python's default, a quarter of importing torch is garbage collection
+GC_THRESHOLD = 100_000  # importing torch makes many objects and little garbage
 
 
 class Parser(argparse.ArgumentParser):

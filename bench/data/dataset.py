@@ -52,19 +52,15 @@ class Dataset:
         self.source, self.preprocess = source, preprocess
         self.small = preprocess.size <= SMALL
         self._key = digest(source.fingerprint(), self.small and asdict(preprocess))
-        self._fresh = bytearray()  # small images that were just decoded, in the source's order
         index = cache.entry("images", f"{self._key}.npz", self._write_index, read_index)
         self.hashes, self.labels, self.splits, classes, self._order = index
         self.classes: tuple[str, ...] = tuple(classes.tolist())
         self.digest = digest(
             self.hashes.tobytes(), self.labels.astype("<i8").tobytes(), self.splits.tolist()
         )
-        if self._fresh:
-            self.pixels()
-            self._fresh = bytearray()
 
-    def _inspect(self) -> list[tuple[bytes, str, str]]:
-        """Each image's hash, label and split."""
+    def _inspect(self) -> tuple[list[tuple[bytes, str, str]], bytearray]:
+        """Each image's hash, label and split, and small images' pixels, in the source's order."""
 
         def inspect(record: Record) -> tuple[bytes, str, str, bytes]:
             picture = decode(record.image, record.name)
@@ -73,16 +69,17 @@ class Dataset:
 
         # Tiny images decode faster than threads can hand them over.
         inspected = (map if self.small else in_threads)(inspect, self.source.records())
-        rows = []
+        rows, pixels = [], bytearray()
         with progress(f"reading {self.source.path.name}", None) as bar:
             for image, label, split, kept in inspected:
                 rows.append((image, label, split))
-                self._fresh += kept
+                pixels += kept
                 bar.update()
-        return rows
+        return rows, pixels
 
     def _write_index(self, path: Path) -> None:
-        if not (rows := self._inspect()):
+        rows, pixels = self._inspect()
+        if not rows:
             raise BenchError(f"{self.source.path} holds no labelled images")
         order = sorted(range(len(rows)), key=rows.__getitem__)
         hashes, labels, splits = zip(*(rows[i] for i in order), strict=True)
@@ -91,6 +88,8 @@ class Dataset:
         numbers = {name: number for number, name in enumerate(classes)}
         if strangers := set(labels) - set(classes):
             raise unknown("class", min(strangers), classes, str(self.source.path))
+        if self.small:
+            self._mapped(lambda: pixels, np.array(order))
         with path.open("wb") as file:
             np.savez(
                 file,
@@ -101,21 +100,18 @@ class Dataset:
                 order=np.array(order),
             )
 
+    def _mapped(self, decoded: Callable[[], bytearray], order: Array) -> Array:
+        def write(path: Path) -> None:
+            side = self.preprocess.size
+            with path.open("wb") as file:
+                np.save(file, np.frombuffer(decoded(), np.uint8).reshape(-1, side, side, 3)[order])
+
+        read = partial(np.load, mmap_mode="c")
+        return np.asarray(cache.entry("images", f"{self._key}.npy", write, read))
+
     def pixels(self) -> Array:
         """All of a small data set, mapped from the cache: (images, side, side, 3)."""
-
-        def write(path: Path) -> None:
-            if not self._fresh:
-                self._inspect()
-            side, decoded, self._fresh = self.preprocess.size, self._fresh, bytearray()
-            with path.open("wb") as file:
-                np.save(
-                    file, np.frombuffer(decoded, np.uint8).reshape(-1, side, side, 3)[self._order]
-                )
-
-        return np.asarray(
-            cache.entry("images", f"{self._key}.npy", write, partial(np.load, mmap_mode="c"))
-        )
+        return self._mapped(lambda: self._inspect()[1], self._order)
 
     @cached_property
     def pack(self) -> ZipFile:

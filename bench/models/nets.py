@@ -57,10 +57,12 @@ class ConvBn(nn.Sequential):
     """For inference, BatchNorm is folded into the filters, which saves a pass over the output."""
 
     def forward(self, input: Tensor) -> Tensor:
+        if torch.is_grad_enabled() or len(self) != 2:
+            return in_turn(self, input)
         conv: Any = self[0]
-        bn: Any = self[-1]
-        plain = len(self) == 2 and is_plain(conv, nn.Conv2d) and is_plain(bn, nn.BatchNorm2d)
-        if torch.is_grad_enabled() or not plain or bn.running_var is None:
+        bn: Any = self[1]
+        plain = is_plain(conv, nn.Conv2d) and is_plain(bn, nn.BatchNorm2d)
+        if not plain or bn.running_var is None:
             return in_turn(self, input)
         weight, bias = fuse_conv_bn_weights(
             conv.weight, conv.bias, bn.running_mean, bn.running_var, bn.eps, bn.weight, bn.bias

@@ -80,7 +80,8 @@ class OwnArchitecture:
                 net = copy.deepcopy(make) if isinstance(make, nn.Module) else make(**own.arguments)
                 if not isinstance(net, nn.Module):
                     raise TypeError(f"it gives a {type(net).__name__}, not an nn.Module")
-                self.blank, ran = net.cpu().eval(), self.layers_in_order(net)
+                self.blank = net.cpu().eval()
+                ran = self.layers_in_order(net)
             except Exception as error:  # the user's own code
                 cause = f"{type(error).__name__}: {error}"
                 raise BenchError(
@@ -106,7 +107,7 @@ class OwnArchitecture:
             for name, layer in net.named_modules()
             if name and isinstance(layer, nn.Linear | nn.Conv2d)
         ]
-        net.cpu().eval()(self.examples)
+        net(self.examples)
         for hook in hooks:
             hook.remove()
         return ran
