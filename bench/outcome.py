@@ -13,6 +13,7 @@ class Outcome(BaseModel):
     card: Scorecard | None = None
     error: str | None = None
     reason: str | None = None
+    protocol: str | None = None  # the id of the one that `reason` is about
 
     @classmethod
     def of(cls, card: Scorecard) -> "Outcome":

@@ -69,9 +69,10 @@ class Runner:
             code=digest("reference") if is_reference else code_digest([type(unlearner)]),
         )
 
-    def fingerprint(self, job: Job) -> str:
+    def fingerprints(self, job: Job) -> list[str]:
+        """Of the runs that would do for this job: its own, and one with the full audits."""
         method, protocol = self.prepare(job)[1], self.harness(job.suite).task.protocol
-        return fingerprint(protocol, method, job.seed, self.plan.is_full(job))
+        return [fingerprint(protocol, method, job.seed, f) for f in (self.plan.is_full(job), True)]
 
     def evaluate(self, job: Job) -> Scorecard:
         from unlearnbench.scoring import score
@@ -88,23 +89,18 @@ class Runner:
         )
         return self.plan.gate.checked(card)
 
-    def must_apply(self, job: Job) -> bool:
-        gate, protocol = self.plan.gate, self.harness(job.suite).task.protocol
-        known = [] if gate.accepting else gate.baselines.of_method(job.suite, job.label)
-        required = gate.rules(job.suite, job.method).required
-        return bool(required) or any(old.suite.id == protocol.id for old in known)
-
-    def outcome(self, job: Job, *, save: bool = True) -> Outcome:
+    def attempt(self, job: Job, *, save: bool) -> Outcome:
         """A failure is the job's outcome, and does not stop the others."""
         try:
             card = self.evaluate(job)
             if save:
                 save_scorecard(card, self.plan.options.scorecards)
         except NotApplicable as reason:
-            if self.must_apply(job):
-                error = f"a baseline or a required check needs its score, but {reason}"
-                return Outcome(suite=job.suite, method=job.label, error=error)
-            return Outcome(suite=job.suite, method=job.label, reason=str(reason))
+            protocol = self.harness(job.suite).task.protocol.id
+            return Outcome(suite=job.suite, method=job.label, reason=str(reason), protocol=protocol)
         except BenchError as error:
             return Outcome(suite=job.suite, method=job.label, error=str(error))
         return Outcome.of(card)
+
+    def outcome(self, job: Job, *, save: bool = True) -> Outcome:
+        return self.plan.gate.excused(self.attempt(job, save=save), job.method)

@@ -5,14 +5,14 @@ import threading
 import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
-from contextlib import chdir, nullcontext
+from contextlib import chdir, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from multiprocessing import get_context
 from pathlib import Path
 
 from unlearnbench.cards import json_files, read_all, save_scorecard
-from unlearnbench.errors import BenchError
+from unlearnbench.errors import BenchError, NotApplicable
 from unlearnbench.options import Options
 from unlearnbench.outcome import Outcome
 from unlearnbench.plan import Job, Plan
@@ -43,10 +43,11 @@ def runner_for(sweep: str, options: str, beside_other_jobs: bool) -> Runner:
 def work(order: Order) -> Answer:
     with TURN, chdir(order.folder) if Path(order.folder).is_dir() else nullcontext():
         runner = runner_for(order.sweep, order.options, order.beside_other_jobs)
-        for job in (order.job, replace(order.job, full=True)) if order.finished else ():
-            if (mark := runner.fingerprint(job)) in order.finished:
-                return mark
-        return runner.outcome(order.job, save=False)
+        with suppress(NotApplicable):  # the attempt gives the reason
+            for mark in runner.fingerprints(order.job) if order.finished else ():
+                if mark in order.finished:
+                    return mark
+        return runner.attempt(order.job, save=False)
 
 
 def answer_of(future: Future[Answer], job: Job) -> Answer:
@@ -132,8 +133,10 @@ def sweep(
     }
     marks, orders = frozenset(finished), []
     for plan in plans:
-        # The caller applies the checks, so a worker needs none of the gate's files.
-        shipped = plan.options.model_dump_json(exclude={"baseline", "thresholds", "base"})
+        # The caller applies the checks, so a worker needs the base only to read a suite's file.
+        from_file = any(spec.endswith(".toml") for spec in plan.specs.values())
+        unneeded = {"baseline", "thresholds"} | (set() if from_file else {"base"})
+        shipped = plan.options.model_dump_json(exclude=unneeded)
         for job in plan.jobs:
             job = replace(job, full=plan.is_full(job))
             orders.append(Order(name, str(Path.cwd()), shipped, job, marks))
@@ -147,4 +150,4 @@ def sweep(
         if outcome.card:
             outcome.card = gate.checked(outcome.card)
             save_scorecard(outcome.card, options.scorecards)
-        yield number, outcome, isinstance(answer, str)
+        yield number, gate.excused(outcome, orders[number].job.method), isinstance(answer, str)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 from distributed import Client, LocalCluster
-from support import cli, results, tree, write
+from support import cli, results, start_repository, tree, write
 
 from unlearnbench import evaluate, load_scorecards
 from unlearnbench.sweep import seats
@@ -46,6 +46,33 @@ def test_a_sweep_survives_a_crash_and_skips_finished_work(lbhr):
     assert (out.count("finished earlier"), out.count(": done")) == (2, 4)
     assert len(before.items() & tree("scorecards").items()) == 2
     assert not any(card.timing.beside_other_jobs for card in load_scorecards("scorecards"))
+
+
+REFUSES = """
+from unlearnbench import NotApplicable
+
+class M:
+    def unlearn(self, model, request):
+        raise NotApplicable("not today")
+"""
+
+
+def test_in_a_sweep_too_a_method_with_a_baseline_cannot_bow_out(lbhr):
+    mine = write("mine.py", "from unlearnbench.methods.pe import PromptErasure as M")
+    for method in "mine.py:M", "pe":
+        evaluate(method, "digits", save_baseline="base.json")
+    mine.write_text(REFUSES)
+    out = cli("sweep", "--suite=digits", "--method=pe,mine.py:M", "--baseline=base.json", code=1)
+    assert "needs its score, but not today" in out
+
+
+def test_a_sweep_reads_a_suites_file_as_the_base_has_it(shapes):
+    text = f"folder = '{shapes}'\n" + (shapes / "folders.toml").read_text()
+    write("pets.toml", text)
+    start_repository()
+    write("pets.toml", text.replace("red-round", "blue-round"))
+    cli("sweep", "--suite=pets.toml", "--method=original", "--base=main", code=1)
+    assert load_scorecards("scorecards")[0].suite.forget == ["red-round"]
 
 
 def test_each_gpu_gets_a_worker(monkeypatch):

@@ -9,6 +9,7 @@ from unlearnbench.checks.regression import regression
 from unlearnbench.checks.thresholds import Rules, Thresholds, groups
 from unlearnbench.git import revision
 from unlearnbench.options import Options
+from unlearnbench.outcome import Outcome
 from unlearnbench.registry import SUITES, find_suite, registered
 from unlearnbench.scorecard import Check, Scorecard
 from unlearnbench.suite import Suite
@@ -71,3 +72,14 @@ class Gate:
                 status, message = "fail", f"{name} is required, but cannot be decided: {message}"
             checks.append(Check(group=CHECKS[name], name=name, status=status, message=message))
         return card.model_copy(update={"checks": checks})
+
+    def excused(self, outcome: Outcome, method: str) -> Outcome:
+        """A method that does not apply is an error if a baseline or a required check needs it."""
+        if outcome.reason is None:
+            return outcome
+        known = [] if self.accepting else self.baselines.of_method(outcome.suite, outcome.method)
+        required = self.rules(outcome.suite, method).required
+        if not required and all(old.suite.id != outcome.protocol for old in known):
+            return outcome
+        error = f"a baseline or a required check needs its score, but {outcome.reason}"
+        return Outcome(suite=outcome.suite, method=outcome.method, error=error)
