@@ -1,12 +1,16 @@
 """Tune the methods' settings on the validation split: `python benchmarks/tune.py SUITE [METHOD]`.
 
-It tries each grid of `grids.toml` and prints the points in order, best first, as lines for
-`suites/params.toml`. A point's shortfall is its FA plus the RA that it loses against the masked
-original, plus what its worst group loses beyond 5 points, as a mean over the seeds.
+It tries each grid of `grids.toml`. While the best point falls short, it then bisects the one
+setting that makes the method stronger or weaker. `SUITE/LEVEL` tunes another `--train` level, from
+the suite's settings. The best points are printed as lines for `suites/params.toml`.
+
+A point's shortfall is its FA plus the RA that it loses against the masked original, plus what its
+worst group loses beyond 5 points, as a mean over the seeds.
 """
 
 import argparse
 import json
+import math
 from pathlib import Path
 from statistics import fmean
 
@@ -16,11 +20,14 @@ from unlearnbench import measure, params
 from unlearnbench.documents import read_toml
 from unlearnbench.errors import BenchError
 from unlearnbench.harness import Harness
+from unlearnbench.options import listed
 from unlearnbench.outputs import forward_of
 from unlearnbench.registry import find_method, find_suite
 from unlearnbench.suite import Setup
 
+GRIDS = read_toml(Path(__file__).with_name("grids.toml"))
 KEYS = ("shortfall", "fa", "ra", "worst_drop", "seconds")
+GOOD_ENOUGH, WRECKED = 1.0, 10.0  # points of shortfall; points lost by the retained groups
 
 
 def trial(harness, method, seed):
@@ -40,28 +47,60 @@ def trial(harness, method, seed):
     return found | {"shortfall": shortfall, "seconds": seconds}
 
 
+def shortfall(result):
+    return result[0]["shortfall"]
+
+
+def bisect(score, start, setting, factor, steps):
+    """Step by `factor` until one point is too weak and one too strong, then halve the gap."""
+    (figures, point), bounds = start, {}
+    for _ in range(steps):
+        if figures["shortfall"] <= GOOD_ENOUGH:
+            return
+        weak = figures["shortfall"] - figures["fa"] < min(figures["fa"], WRECKED)
+        bounds[weak] = point[setting]
+        if len(bounds) == 2:
+            value = math.sqrt(math.prod(bounds.values()))
+        else:
+            value = point[setting] * (factor if weak else 1 / factor)
+        if (value := float(f"{value:.2g}")) in bounds.values():
+            return
+        figures, point = score(point | {setting: value})
+        yield figures, point
+
+
+def tune(harness, method, points, seeds, steps):
+    def score(point):
+        runs = [trial(harness, method.load()(**point), seed) for seed in range(seeds)]
+        return {key: fmean(run[key] for run in runs) for key in KEYS}, point
+
+    results = list(map(score, points))
+    for setting, factor in GRIDS["stronger"].get(method.name, {}).items():
+        results += bisect(score, min(results, key=shortfall), setting, factor, steps)
+    return sorted(results, key=shortfall)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suite", help="a table of grids.toml, such as digits or celeba/last-block")
+    parser.add_argument("suite", help="such as digits or celeba/last-block")
     parser.add_argument("methods", nargs="*")
     parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--steps", type=int, default=6, help="the most that a bisection takes")
     parser.add_argument("--show", type=int, default=3, help="how many points to print")
     arguments = parser.parse_args()
     name, _, train = arguments.suite.partition("/")
     _, suite = find_suite(name)
     harness = Harness(suite.build(suite, Setup(split="validation", train=train or None)))
-    grids = read_toml(Path(__file__).with_name("grids.toml"))[arguments.suite]
-    for method in map(find_method, arguments.methods or grids):
-        grid = {k: v if isinstance(v, list) else [v] for k, v in grids[method.name].items()}
-        results = []
-        for point in params.combinations(method, grid):
-            runs = [trial(harness, method.load()(**point), seed) for seed in range(arguments.seeds)]
-            results.append(({key: fmean(run[key] for run in runs) for key in KEYS}, point))
-        results.sort(key=lambda result: result[0]["shortfall"])
+    grids = GRIDS.get(arguments.suite, {})
+    for method in map(find_method, arguments.methods or (GRIDS["stronger"] if train else grids)):
+        usual = read_toml(suite.params).get(name, {}).get(method.name, {}) if train else {}
+        grid = {k: listed(v) for k, v in (usual | grids.get(method.name, {})).items()}
+        points = params.combinations(method, grid)
+        results = tune(harness, method, points, arguments.seeds, arguments.steps)
         for figures, point in results[: arguments.show]:
-            settings = ", ".join(f"{key} = {json.dumps(value)}" for key, value in point.items())
+            changed = [f"{k} = {json.dumps(v)}" for k, v in point.items() if usual.get(k) != v]
             notes = ", ".join(f"{key} {value:.1f}" for key, value in figures.items())
-            print(f"{method.name} = {{ {settings} }}  # {notes}", flush=True)
+            print(f"{method.name} = {{ {', '.join(changed)} }}  # {notes}", flush=True)
 
 
 if __name__ == "__main__":

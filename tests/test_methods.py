@@ -16,12 +16,13 @@ from unlearnbench.lending import Loan, forget_request
 from unlearnbench.methods.random_label import relabel
 from unlearnbench.methods.ssd import importance
 from unlearnbench.methods.svd import projection
+from unlearnbench.params import typed
 from unlearnbench.registry import METHODS, find_method, is_built_in, registered
 from unlearnbench.suites import PARAMS
 
 NAMES = [name for name, points in registered(METHODS).items() if is_built_in(points[0])]
-# On digits these do not forget, as the leaderboard shows.
-FALL_SHORT = {"original", "rv", "svd", "ssd", "neggrad"}
+# On digits these forget with some seeds and not with others, as the leaderboard shows.
+ERRATIC = {"rv", "svd", "ssd", "neggrad"}
 
 
 @pytest.fixture
@@ -52,17 +53,26 @@ def without(request, part):
     return replace(request, **{part: None})
 
 
-@pytest.mark.parametrize("name", sorted(set(NAMES) - FALL_SHORT))
+def forgets_and_retains(name, **options):
+    card = evaluate(name, "digits", split="validation", **options)
+    return card.metrics["fa"] <= 25 and card.metrics["ra"] >= card.references.masked["ra"] - 10
+
+
+@pytest.mark.parametrize("name", sorted(set(NAMES) - {"original"}))
 def test_no_method_is_a_straw_man(name):
-    card = evaluate(name, "digits", split="validation")
-    assert card.metrics["fa"] <= 25
-    assert card.metrics["ra"] >= card.references.masked["ra"] - 10
+    assert any(forgets_and_retains(name, seed=n) for n in range(3 if name in ERRATIC else 1))
 
 
-@pytest.mark.parametrize("name", sorted(FALL_SHORT - {"original"}))
-def test_those_that_fall_short_still_move_the_forgotten_class(name):
-    card = evaluate(name, "digits", split="validation")
-    assert card.metrics["output_distance"] < card.references.original["output_distance"]
+@pytest.mark.parametrize("train", ["head", "last-block"])
+@pytest.mark.parametrize("name", read_toml(ROOT / "benchmarks/grids.toml")["stronger"])
+def test_nor_is_a_baseline_when_it_may_train_less(name, train):
+    assert any(forgets_and_retains(name, seed=n, train=train) for n in range(3))
+
+
+def test_each_suites_settings_fit_their_methods():
+    for scope, methods in read_toml(PARAMS).items():
+        for name, values in methods.items():
+            assert typed(find_method(name), values, scope).keys() == values.keys()
 
 
 def test_excise_turns_filters_and_keeps_their_length(lend):
