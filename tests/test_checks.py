@@ -12,8 +12,12 @@ from scipy import stats
 from support import UNTIMED, check, cli, failed, flat, python, write
 
 from unlearnbench import NotApplicable, evaluate, load_scorecards
+from unlearnbench.audits.verdict import MAX_FA, MAX_RA_LOSS
 from unlearnbench.cards import SCHEMA, save_baseline, save_scorecard, schema
+from unlearnbench.checks.thresholds import DEFAULTS
 from unlearnbench.comparison import seed_noise
+from unlearnbench.documents import read_toml
+from unlearnbench.leaderboard.ranking import MAX_GROUP_LOSS
 from unlearnbench.methods.lbhr import LBHR
 
 
@@ -175,6 +179,12 @@ def test_a_method_with_a_baseline_cannot_bow_out():
 
     assert "not today" in planted(Refuses)[0].error
     assert planted(Refuses, split="validation")[0].reason == "not today"
+
+
+def test_the_verdict_and_the_ranking_use_the_gates_default_limits():
+    limits = read_toml(DEFAULTS)
+    found = [limits[name]["limit"] for name in ("fa", "ra_drop", "group_drop")]
+    assert found == [MAX_FA, MAX_RA_LOSS, MAX_GROUP_LOSS]
 
 
 def test_limits_find_a_method_by_its_path():
