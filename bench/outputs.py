@@ -93,6 +93,8 @@ def through_model(task: Task, model: Classifier) -> Forward:
 
     def forward(source: Activations) -> Iterator[Seen]:
         feed = Feed(task, source)
+        if task.train == "last-block":
+            source.table("trunk")  # under its own progress bar, not inside the next
         with (
             tapped(features=model.encoder, middle=find_middle(model)) as seen,
             progress("scoring", len(source.index)) as bar,

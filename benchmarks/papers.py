@@ -52,8 +52,8 @@ def redistribution(runs, **options):
 
 
 def gradient(*levels):
-    deep = ["finetune", "neggrad-plus", "scrub"]
-    heads = ["pe", "lbhr", "neggrad", "random-label", "salun", "delete", *deep]
+    deep = ["neggrad", "delete", "random-label", "salun", "finetune", "neggrad-plus", "scrub"]
+    heads = ["pe", "lbhr", *deep]
     runs = [(method, "head") for method in heads] + [(method, "last-block") for method in deep]
     return redistribution([run for run in runs if run[1] in levels or not levels])
 
