@@ -11,10 +11,13 @@ import pytest
 from support import ROOT, cli, write
 
 from unlearnbench.cards import save_scorecard
+from unlearnbench.documents import read_toml
 from unlearnbench.leaderboard.entries import load_entries
 from unlearnbench.leaderboard.ranking import Standing, assign_ranks, table, tables
 from unlearnbench.leaderboard.readme import rendered
+from unlearnbench.params import defaults
 from unlearnbench.registry import METHODS, is_built_in, registered
+from unlearnbench.suites import PARAMS
 
 RESULTS = ROOT / "leaderboard/results"
 NAMES = [
@@ -51,13 +54,19 @@ def test_the_rendered_board_agrees_with_the_results():
 def test_the_committed_results_are_consistent_and_complete(board):
     assert "FAILED" not in cli("verify", "--no-run", RESULTS)
     names = {name for name, points in registered(METHODS).items() if is_built_in(points[0])}
-    papers = {"lbhr", "tsbgrm", "tsbgm", "sf", "biasshift", "pe", "pr", "rv", "original", "retrain"}
     for suite in "digits", "cifar10", "celeba":
         rows = next(t for t in board if t.protocol.name == suite).standings
         seeds = {row.entry.card.method.label: len(row.entry.cards) for row in rows}
         expected = names - ({"retrain"} if suite == "celeba" else set())
         assert expected <= set(seeds)
-        assert min(seeds[name] for name in papers & expected) >= 3
+        assert min(seeds[name] for name in expected) >= 3
+
+
+def test_the_committed_results_have_todays_settings(board):
+    for card in (row.entry.card for one in board for row in one.standings):
+        suite, method = card.suite, card.method
+        now = defaults(read_toml(PARAMS), suite.name, suite.train, method.name) | method.explicit
+        assert method.params == method.params | now, f"submit {method.name} on {suite.name} again"
 
 
 def test_neither_hiding_nor_wrecking_wins(board):
