@@ -92,7 +92,8 @@ def main():
     _, suite = find_suite(name)
     harness = Harness(suite.build(suite, Setup(split="validation", train=train or None)))
     grids = GRIDS.get(arguments.suite, {})
-    for method in map(find_method, arguments.methods or (GRIDS["stronger"] if train else grids)):
+    names = arguments.methods or (GRIDS["stronger"] | grids if train else grids)
+    for method in map(find_method, names):
         usual = read_toml(suite.params).get(name, {}).get(method.name, {}) if train else {}
         grid = {k: listed(v) for k, v in (usual | grids.get(method.name, {})).items()}
         points = params.combinations(method, grid)
