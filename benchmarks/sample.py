@@ -10,7 +10,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import torch
 from sklearn.linear_model import LogisticRegression
 
 from unlearnbench.data.dataset import image_hash
@@ -39,11 +38,10 @@ def rows(label_file, models):
     }
     for model in models:
         harness = Harness(CELEBA.build(CELEBA, Setup(model=model)))
-        task, network = harness.task, harness.task.models.original(0)
-        with torch.no_grad():
-            logits = network.head()(harness.activations(network, task.scored).read(slice(None)))
+        task = harness.task
+        outputs = harness.outputs(task.models.original(0))
         sample = np.array([by_hash[h.tobytes()] for h in task.images.dataset.hashes[task.scored]])
-        right, cells = logits.argmax(1).cpu().numpy() == groups[sample], []
+        right, cells = (outputs.predicted == outputs.labels).numpy(), []
         for group in range(len(task.classes)):
             own = groups[sample] == group
             weight = weights(whole[sample[own]], whole[groups == group])

@@ -20,6 +20,7 @@ from unlearnbench import measure, params
 from unlearnbench.documents import read_toml
 from unlearnbench.errors import BenchError
 from unlearnbench.harness import Harness
+from unlearnbench.leaderboard.ranking import MAX_GROUP_LOSS
 from unlearnbench.options import listed
 from unlearnbench.outputs import forward_of
 from unlearnbench.registry import find_method, find_suite
@@ -43,8 +44,8 @@ def trial(harness, method, seed):
         return {"shortfall": 200, "fa": 100, "ra": 0, "worst_drop": 100, "seconds": 0}
     found = measure.accuracies(torch.cat(predicted), original, task.forgotten)
     masked = measure.accuracies(original.predicted_masked, original, task.forgotten)
-    shortfall = found["fa"] + max(0, masked["ra"] - found["ra"]) + max(0, found["worst_drop"] - 5)
-    return found | {"shortfall": shortfall, "seconds": seconds}
+    lost, beyond = masked["ra"] - found["ra"], found["worst_drop"] - MAX_GROUP_LOSS
+    return found | {"shortfall": found["fa"] + max(0, lost) + max(0, beyond), "seconds": seconds}
 
 
 def shortfall(result):
@@ -93,8 +94,9 @@ def main():
     harness = Harness(suite.build(suite, Setup(split="validation", train=train or None)))
     grids = GRIDS.get(arguments.suite, {})
     names = arguments.methods or (GRIDS["stronger"] | grids if train else grids)
+    inherited = read_toml(suite.params).get(name, {}) if train else {}
     for method in map(find_method, names):
-        usual = read_toml(suite.params).get(name, {}).get(method.name, {}) if train else {}
+        usual = inherited.get(method.name, {})
         grid = {k: listed(v) for k, v in (usual | grids.get(method.name, {})).items()}
         points = params.combinations(method, grid)
         results = tune(harness, method, points, arguments.seeds, arguments.steps)

@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import torch
+
 from unlearnbench.cli.main import main
 from unlearnbench.metrics.table import TIMES
 
@@ -44,6 +46,16 @@ def cli(*words, code=0):
     with contextlib.redirect_stdout(out := io.StringIO()), contextlib.redirect_stderr(out):
         assert main(list(map(str, words))) == code, out.getvalue()
     return out.getvalue()
+
+
+def method(change):
+    class Method:
+        def unlearn(self, model, request):
+            with torch.no_grad():
+                result = change(model, request)
+            return result[0] if isinstance(result, list) else model
+
+    return Method
 
 
 def flat(text):

@@ -8,7 +8,7 @@ import open_clip
 import pytest
 import torch
 from PIL import Image
-from support import write
+from support import method, write
 
 from unlearnbench import NotApplicable, evaluate
 from unlearnbench.errors import BenchError
@@ -18,13 +18,6 @@ TOWERS = {
     "tiny-vit": {"layers": 2, "width": 64, "patch_size": 16},
     "tiny-resnet": {"layers": [1, 1, 1, 1], "width": 8, "patch_size": None},
 }
-SEEN = []
-
-
-class Count:
-    def unlearn(self, model, request):
-        SEEN.append(len(request.forget) + len(request.retain))
-        return model
 
 
 @pytest.fixture(autouse=True)
@@ -75,10 +68,11 @@ def test_any_attributes_make_the_groups_and_the_prompts_are_part_of_the_protocol
 
 
 def test_fitting_on_the_test_split_is_a_protocol_of_its_own(models):
-    cards, counts = [], []
+    cards, counts, seen = [], [], []
+    count = method(lambda m, r: seen.append(len(r.forget) + len(r.retain)))
     for on_test in False, True:
-        cards.append(evaluate(Count, "celeba", model=models["tiny-vit"], fit_on_test=on_test))
-        counts.append(SEEN[-1])
+        cards.append(evaluate(count, "celeba", model=models["tiny-vit"], fit_on_test=on_test))
+        counts.append(seen[-1])
     assert counts == [48, 32]
     assert cards[0].suite.id != cards[1].suite.id
 

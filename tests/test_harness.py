@@ -8,7 +8,7 @@ import time
 
 import pytest
 import torch
-from support import failed, results, tree, write
+from support import failed, method, results, tree, write
 from torch import nn
 
 from unlearnbench import Classifier, NotApplicable, evaluate
@@ -16,16 +16,6 @@ from unlearnbench.contract import check_method
 from unlearnbench.errors import BenchError, MethodError
 from unlearnbench.methods.biasshift import BiasShift
 from unlearnbench.timing import off_the_clock, timed
-
-
-def method(change):
-    class Method:
-        def unlearn(self, model, request):
-            with torch.no_grad():
-                result = change(model, request)
-            return result[0] if isinstance(result, list) else model
-
-    return Method
 
 
 def masking_hook(model, request):
