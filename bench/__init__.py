@@ -8,39 +8,39 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from unlearnbench.api import evaluate as evaluate
-    from unlearnbench.cards import load_scorecards as load_scorecards
     from unlearnbench.errors import BenchError as BenchError
     from unlearnbench.errors import NotApplicable as NotApplicable
-    from unlearnbench.loop import anneal as anneal
-    from unlearnbench.loop import descend as descend
-    from unlearnbench.loop import distillation as distillation
-    from unlearnbench.loop import sgd as sgd
     from unlearnbench.models.classifier import Classifier as Classifier
     from unlearnbench.models.classifier import mark_middle as mark_middle
     from unlearnbench.models.muon import Muon as Muon
-    from unlearnbench.own_suite import define_suite as define_suite
-    from unlearnbench.request import ForgetRequest as ForgetRequest
-    from unlearnbench.request import Split as Split
-    from unlearnbench.request import Unlearner as Unlearner
-    from unlearnbench.scorecard import Scorecard as Scorecard
+    from unlearnbench.models.optim import anneal as anneal
+    from unlearnbench.models.optim import descend as descend
+    from unlearnbench.models.optim import distillation as distillation
+    from unlearnbench.models.optim import sgd as sgd
+    from unlearnbench.results.scorecard import Scorecard as Scorecard
+    from unlearnbench.results.store import load_scorecards as load_scorecards
+    from unlearnbench.tasks.custom_suite import define_suite as define_suite
+    from unlearnbench.unlearner import ForgetRequest as ForgetRequest
+    from unlearnbench.unlearner import Split as Split
+    from unlearnbench.unlearner import Unlearner as Unlearner
 
 _HOMES = {
     "evaluate": "api",
-    "load_scorecards": "cards",
+    "load_scorecards": "results.store",
     "BenchError": "errors",
     "NotApplicable": "errors",
-    "anneal": "loop",
-    "descend": "loop",
-    "distillation": "loop",
-    "sgd": "loop",
+    "anneal": "models.optim",
+    "descend": "models.optim",
+    "distillation": "models.optim",
+    "sgd": "models.optim",
     "Classifier": "models.classifier",
     "mark_middle": "models.classifier",
     "Muon": "models.muon",
-    "define_suite": "own_suite",
-    "ForgetRequest": "request",
-    "Split": "request",
-    "Unlearner": "request",
-    "Scorecard": "scorecard",
+    "define_suite": "tasks.custom_suite",
+    "ForgetRequest": "unlearner",
+    "Split": "unlearner",
+    "Unlearner": "unlearner",
+    "Scorecard": "results.scorecard",
 }
 
 

@@ -3,15 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
-from unlearnbench import params as settings
-from unlearnbench.cards import save_baseline, save_scorecard
 from unlearnbench.errors import BenchError
-from unlearnbench.options import make_options
-from unlearnbench.plan import Job, Plan
-from unlearnbench.registry import METHODS, Plugin, find_method, registered
-from unlearnbench.runner import Runner
-from unlearnbench.scorecard import Scorecard
-from unlearnbench.suite import Suite
+from unlearnbench.jobs import method_params as settings
+from unlearnbench.jobs.options import make_options
+from unlearnbench.jobs.plan import Job, Plan
+from unlearnbench.jobs.registry import find_method
+from unlearnbench.jobs.runner import Runner
+from unlearnbench.results.scorecard import Scorecard
+from unlearnbench.results.store import save_baseline, save_scorecard
+from unlearnbench.system.imports import METHODS, Plugin, registered
+from unlearnbench.tasks.suite import Suite
 
 
 def as_plugin(kind: type) -> Plugin:

@@ -11,15 +11,15 @@ from typing import Any
 
 import pytest
 
-from unlearnbench.checks.gate import CHECKS
 from unlearnbench.cli.main import GC_THRESHOLD
 from unlearnbench.errors import BenchError
-from unlearnbench.finish import write_outputs
-from unlearnbench.options import add_flags, given_flags, make_options
-from unlearnbench.plan import Job, Plan
-from unlearnbench.scorecard import Scorecard
-from unlearnbench.sharing import SharedOutcomes
-from unlearnbench.summary import Summary
+from unlearnbench.gate.gate import CHECKS
+from unlearnbench.jobs.options import add_flags, given_flags, make_options
+from unlearnbench.jobs.outputs import write_outputs
+from unlearnbench.jobs.plan import Job, Plan
+from unlearnbench.jobs.shared_results import SharedOutcomes
+from unlearnbench.reporting.terminal import Summary
+from unlearnbench.results.scorecard import Scorecard
 
 CHECK = "unlearnbench_check"
 

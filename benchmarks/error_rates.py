@@ -9,12 +9,12 @@ from statistics import stdev
 
 from faults import FAULTS
 
-from unlearnbench.checks.regression import badness
-from unlearnbench.metrics.table import METRICS
-from unlearnbench.options import Options
-from unlearnbench.plan import Plan
-from unlearnbench.registry import Plugin
-from unlearnbench.runner import Runner
+from unlearnbench.gate.regression import badness
+from unlearnbench.jobs.options import Options
+from unlearnbench.jobs.plan import Plan
+from unlearnbench.jobs.runner import Runner
+from unlearnbench.results.metrics import METRICS
+from unlearnbench.system.imports import Plugin
 
 
 def outcomes(plugins=(), **options):

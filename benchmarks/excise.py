@@ -4,13 +4,13 @@ import argparse
 from dataclasses import dataclass
 from statistics import fmean
 
-from unlearnbench.harness import Harness
-from unlearnbench.markup import markdown_table
-from unlearnbench.measure import accuracies
+from unlearnbench.evaluation.evaluator import Harness
+from unlearnbench.evaluation.measure import accuracies
 from unlearnbench.methods.excise import Excise
-from unlearnbench.metrics.table import ATTACKS, METRICS
-from unlearnbench.suite import Setup
+from unlearnbench.reporting.escape import markdown_table
+from unlearnbench.results.metrics import ATTACKS, METRICS
 from unlearnbench.suites.cifar import CIFAR10
+from unlearnbench.tasks.suite import Setup
 
 
 @dataclass(frozen=True)

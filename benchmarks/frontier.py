@@ -11,7 +11,7 @@ from papers import figures, shifts
 from torch import nn
 
 from unlearnbench import evaluate
-from unlearnbench.markup import markdown_table
+from unlearnbench.reporting.escape import markdown_table
 
 
 class Divert(nn.Module):

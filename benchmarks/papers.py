@@ -4,9 +4,9 @@ import sys
 from statistics import fmean
 
 from unlearnbench import evaluate
-from unlearnbench.markup import markdown_table
-from unlearnbench.metrics.table import METRICS
-from unlearnbench.summary import mean
+from unlearnbench.reporting.escape import markdown_table
+from unlearnbench.results.metrics import METRICS
+from unlearnbench.results.noise import mean
 
 
 def shifts(card):

@@ -14,10 +14,10 @@ from sklearn.linear_model import LogisticRegression
 
 from unlearnbench.data.dataset import image_hash
 from unlearnbench.data.decode import decode
-from unlearnbench.harness import Harness
-from unlearnbench.markup import markdown_table
-from unlearnbench.suite import Setup
+from unlearnbench.evaluation.evaluator import Harness
+from unlearnbench.reporting.escape import markdown_table
 from unlearnbench.suites.celeba import CELEBA, OFFICIAL_TEST_IMAGES, read
+from unlearnbench.tasks.suite import Setup
 
 
 def weights(sample, whole):

@@ -17,20 +17,20 @@ import torch
 from torchvision.transforms import ToTensor
 
 from unlearnbench import evaluate
-from unlearnbench.activations import batch_size
-from unlearnbench.checks.baselines import committed_results
-from unlearnbench.device import choose_device, hardware, precision
-from unlearnbench.harness import Harness
-from unlearnbench.lending import Loan
-from unlearnbench.loop import descend
+from unlearnbench.evaluation.evaluator import Harness
+from unlearnbench.evaluation.feature_cache import batch_size
+from unlearnbench.evaluation.method_inputs import Loan
+from unlearnbench.evaluation.predictions import through_model
+from unlearnbench.gate.baselines import committed_results
+from unlearnbench.jobs.registry import find_suite
 from unlearnbench.methods.finetune import Finetune
 from unlearnbench.models.clip import Clip
+from unlearnbench.models.optim import descend
 from unlearnbench.models.recipe import QUICK
 from unlearnbench.models.training import Trainer, new_model
-from unlearnbench.outputs import through_model
-from unlearnbench.registry import find_suite
-from unlearnbench.suite import Setup
-from unlearnbench.timing import best_of, timed
+from unlearnbench.runtime.device import choose_device, hardware, precision
+from unlearnbench.runtime.timing import best_of, timed
+from unlearnbench.tasks.suite import Setup
 
 DEVICE = choose_device()
 MORE = 10 if DEVICE.type == "cuda" else 1  # batches to time
@@ -194,7 +194,7 @@ def commands():
 
 
 def audits():
-    from unlearnbench.measure import audit
+    from unlearnbench.evaluation.measure import audit
 
     bench = harness("cifar10")
     outputs = bench.outputs(bench.task.models.original(0))

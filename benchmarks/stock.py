@@ -15,7 +15,7 @@ from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
 
-from unlearnbench.device import synchronize
+from unlearnbench.runtime.device import synchronize
 
 AUGMENT = transforms.Compose(
     [transforms.RandomCrop(32, padding=2), transforms.RandomHorizontalFlip(), transforms.ToTensor()]

@@ -16,15 +16,16 @@ from statistics import fmean
 
 import torch
 
-from unlearnbench import measure, params
-from unlearnbench.documents import read_toml
 from unlearnbench.errors import BenchError
-from unlearnbench.harness import Harness
+from unlearnbench.evaluation import measure
+from unlearnbench.evaluation.evaluator import Harness
+from unlearnbench.evaluation.predictions import forward_of
+from unlearnbench.jobs import method_params as params
+from unlearnbench.jobs.registry import find_method, find_suite
 from unlearnbench.leaderboard.ranking import MAX_GROUP_LOSS
-from unlearnbench.options import listed
-from unlearnbench.outputs import forward_of
-from unlearnbench.registry import find_method, find_suite
-from unlearnbench.suite import Setup
+from unlearnbench.system.files import read_toml
+from unlearnbench.system.validation import listed
+from unlearnbench.tasks.suite import Setup
 
 GRIDS = read_toml(Path(__file__).with_name("grids.toml"))
 KEYS = ("shortfall", "fa", "ra", "worst_drop", "seconds")

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from unlearnbench.leaderboard.ranking import Standing, Table, margin
-from unlearnbench.metrics.table import METRICS
-from unlearnbench.summary import mean, worst_verdict
+from unlearnbench.results.metrics import METRICS
+from unlearnbench.results.noise import mean
+from unlearnbench.results.verdict import worst_verdict
 
 FIGURES = ("fa", "ra", "rs", "dp", "bsc", "mbg", "mbs")
 RULES = {

@@ -5,11 +5,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from unlearnbench.cards import Bundle, Submission, by_identity, json_files, load_bundle, read_once
-from unlearnbench.digests import digest
 from unlearnbench.errors import BenchError
-from unlearnbench.scorecard import Scorecard, slug
-from unlearnbench.storage import read_text, write_file
+from unlearnbench.results.scorecard import Scorecard, slug
+from unlearnbench.results.store import (
+    Bundle,
+    Submission,
+    by_identity,
+    json_files,
+    load_bundle,
+    read_once,
+)
+from unlearnbench.system.files import read_text, write_file
+from unlearnbench.system.hashing import digest
 
 RESULTS = Path("leaderboard/results")
 MARKS = "verified.txt"

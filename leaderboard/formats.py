@@ -8,7 +8,7 @@ from tabulate import tabulate
 
 from unlearnbench.leaderboard.columns import KEY, RULES, grid
 from unlearnbench.leaderboard.ranking import Table
-from unlearnbench.markup import latex, markdown, markdown_table, spreadsheet
+from unlearnbench.reporting.escape import latex, markdown, markdown_table, spreadsheet
 
 
 def as_markdown(

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from unlearnbench.audits.verdict import MAX_FA, MAX_RA_LOSS, three_images
 from unlearnbench.errors import BenchError
 from unlearnbench.leaderboard.entries import Entry
-from unlearnbench.scorecard import Protocol, Scorecard
-from unlearnbench.summary import mean, spread
+from unlearnbench.results.noise import mean, spread, three_images
+from unlearnbench.results.scorecard import Protocol, Scorecard
+from unlearnbench.results.verdict import MAX_FA, MAX_RA_LOSS
 
 MAX_GROUP_LOSS = 5.0  # the gate's default limit, in points
 RA_UNIT = 10.0  # points of RA that count as much as not forgetting at all

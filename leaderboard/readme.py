@@ -6,7 +6,7 @@ from pathlib import Path
 from unlearnbench.leaderboard.entries import RESULTS, load_entries
 from unlearnbench.leaderboard.formats import as_markdown
 from unlearnbench.leaderboard.ranking import tables
-from unlearnbench.storage import read_text, write_file
+from unlearnbench.system.files import read_text, write_file
 
 REGION = re.compile(r"(?<=<!-- board -->\n).*?(?=<!-- end of board -->)", re.DOTALL)
 HEADLINE = (

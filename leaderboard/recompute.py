@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from unlearnbench.audits.verdict import most_recovered, read_attacks, verdict
-from unlearnbench.metrics import accuracy
-from unlearnbench.metrics.head import head_metrics
-from unlearnbench.scorecard import Scorecard
+from unlearnbench.results import accuracy
+from unlearnbench.results.head_bias import head_metrics
+from unlearnbench.results.scorecard import Scorecard
+from unlearnbench.results.verdict import most_recovered, read_attacks, verdict
 
 
 def same(stored: Any, derived: Any) -> bool:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from unlearnbench.leaderboard.columns import KEY, RULES, cells
 from unlearnbench.leaderboard.ranking import Standing, Table
-from unlearnbench.metrics.table import METRICS
-from unlearnbench.pages import render
-from unlearnbench.scorecard import slug
-from unlearnbench.storage import write_file
-from unlearnbench.summary import mean, spread
+from unlearnbench.reporting.html import render
+from unlearnbench.results.metrics import METRICS
+from unlearnbench.results.noise import mean, spread
+from unlearnbench.results.scorecard import slug
+from unlearnbench.system.files import write_file
 
 
 class Axis(NamedTuple):

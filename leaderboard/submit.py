@@ -7,18 +7,17 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from unlearnbench.cards import Bundle, Submission, to_json
-from unlearnbench.documents import validating
 from unlearnbench.errors import BenchError
-from unlearnbench.git import git
+from unlearnbench.jobs.options import PROTOCOL_FLAGS, add_flags, given_flags, make_options
+from unlearnbench.jobs.plan import Plan
+from unlearnbench.jobs.runner import Runner
 from unlearnbench.leaderboard.entries import BUILT_IN, RESULTS, Entry, is_pinned, refuse_irregular
-from unlearnbench.options import PROTOCOL_FLAGS, add_flags, given_flags, make_options
-from unlearnbench.plan import Plan
-from unlearnbench.registry import METHODS, SUITES, is_built_in, registered
-from unlearnbench.runner import Runner
-from unlearnbench.sources import summary_of
-from unlearnbench.storage import write_file
-from unlearnbench.summary import Summary
+from unlearnbench.reporting.terminal import Summary
+from unlearnbench.results.store import Bundle, Submission, to_json
+from unlearnbench.system.files import write_file
+from unlearnbench.system.git import git
+from unlearnbench.system.imports import METHODS, SUITES, is_built_in, registered, summary_of
+from unlearnbench.system.validation import validating
 
 SEEDS = 3
 PIN = "NAME==VERSION or 'NAME @ git+https://HOST/REPOSITORY@COMMIT', with the commit's 40 digits"

@@ -7,21 +7,23 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from unlearnbench.cards import json_files
-from unlearnbench.checks.regression import least_tolerance, worse_metrics
-from unlearnbench.checks.thresholds import Rules
 from unlearnbench.cli.main import Parser
-from unlearnbench.documents import printable, validating
 from unlearnbench.errors import BenchError
+from unlearnbench.gate.regression import least_tolerance, worse_metrics
+from unlearnbench.gate.thresholds import Rules
+from unlearnbench.jobs.options import PROTOCOL_FLAGS, Options, add_flags, given_flags
+from unlearnbench.jobs.plan import Plan
+from unlearnbench.jobs.registry import find_method
+from unlearnbench.jobs.runner import Runner
 from unlearnbench.leaderboard.entries import BUILT_IN, Entry, load_entries, load_entry, record_rerun
 from unlearnbench.leaderboard.recompute import inconsistency
-from unlearnbench.metrics.table import ATTACKS
-from unlearnbench.options import PROTOCOL_FLAGS, Options, add_flags, given_flags, listed
-from unlearnbench.plan import Plan
-from unlearnbench.registry import METHODS, SUITES, find_method, is_built_in, registered
-from unlearnbench.runner import Runner
-from unlearnbench.scorecard import Scorecard
-from unlearnbench.summary import mean
+from unlearnbench.results.metrics import ATTACKS
+from unlearnbench.results.noise import mean
+from unlearnbench.results.scorecard import Scorecard
+from unlearnbench.results.store import json_files
+from unlearnbench.system.console import printable
+from unlearnbench.system.imports import METHODS, SUITES, is_built_in, registered
+from unlearnbench.system.validation import listed, validating
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

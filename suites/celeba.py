@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from unlearnbench.errors import BenchError
-from unlearnbench.suite import Setup, Suite
 from unlearnbench.suites import PARAMS, THRESHOLDS
+from unlearnbench.tasks.suite import Setup, Suite
 
 if TYPE_CHECKING:
     from unlearnbench.data.dataset import Dataset
     from unlearnbench.data.source import Source
-    from unlearnbench.task import Task
+    from unlearnbench.tasks.task import Task
 
 OFFICIAL_TEST_IMAGES = 19_962
 PLAN = {"validation": {"validation": 0.2, "attack": 0.2, "fit": 0.6}, "test": {"test": 1.0}}
@@ -29,17 +29,17 @@ def note(dataset: "Dataset") -> str | None:
 
 
 def read(path: Path, attributes: tuple[str, ...] = ATTRIBUTES) -> "Source":
-    from unlearnbench.data.celeba import read_celeba
     from unlearnbench.data.groups import Groups
+    from unlearnbench.data.readers.celeba import read_celeba
 
     return read_celeba(path, Groups(attributes))
 
 
 def build(suite: Suite, setup: Setup) -> "Task":
     from unlearnbench.data.groups import Groups
-    from unlearnbench.device import choose_device
     from unlearnbench.models.clip import Clip
-    from unlearnbench.task import assemble, forget_set
+    from unlearnbench.runtime.device import choose_device
+    from unlearnbench.tasks.task import assemble, forget_set
 
     groups = Groups(setup.attributes or ATTRIBUTES)
     names = groups.names()

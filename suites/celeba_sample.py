@@ -6,10 +6,10 @@ python -m unlearnbench.suites.celeba_sample OFFICIAL_FOLDER NEW_FOLDER
 import sys
 from pathlib import Path
 
-from unlearnbench.data.celeba import ATTRIBUTES, PARTITION, image_tree, label_file
-from unlearnbench.data.tree import ImageFinder, Tree
+from unlearnbench.data.readers.celeba import ATTRIBUTES, PARTITION, image_tree, label_file
+from unlearnbench.data.readers.file_tree import ImageFinder, Tree
 from unlearnbench.errors import BenchError
-from unlearnbench.storage import write_file
+from unlearnbench.system.files import write_file
 
 SAMPLE = Path(__file__).with_name("celeba_sample.txt")
 

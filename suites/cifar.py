@@ -5,19 +5,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from unlearnbench.models.recipe import PAPER, QUICK
-from unlearnbench.suite import Setup, Suite
 from unlearnbench.suites import PARAMS, THRESHOLDS
 from unlearnbench.suites.from_scratch import from_scratch
+from unlearnbench.tasks.suite import Setup, Suite
 
 if TYPE_CHECKING:
     from unlearnbench.data.source import Source
-    from unlearnbench.task import Task
+    from unlearnbench.tasks.task import Task
 
 TEN = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
 
 
 def read(count: int, path: Path) -> "Source":
-    from unlearnbench.data.cifar import read_cifar
+    from unlearnbench.data.readers.cifar import read_cifar
 
     return read_cifar(path, count, TEN if count == 10 else ())
 

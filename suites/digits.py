@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from unlearnbench.models.recipe import Recipe
-from unlearnbench.suite import Setup, Suite
 from unlearnbench.suites import PARAMS, THRESHOLDS
 from unlearnbench.suites.from_scratch import from_scratch
+from unlearnbench.tasks.suite import Setup, Suite
 
 if TYPE_CHECKING:
-    from unlearnbench.task import Task
+    from unlearnbench.tasks.task import Task
 
 FILE = Path(__file__).with_name("digits.npz")
 RECIPE = Recipe("convnet", 16, scales=(1.0,) * 12, batch_size=64, lr=0.2)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from unlearnbench.errors import unknown
 from unlearnbench.models.recipe import Recipe
-from unlearnbench.suite import Setup, Suite
+from unlearnbench.tasks.suite import Setup, Suite
 
 if TYPE_CHECKING:
     from unlearnbench.data.source import Source
-    from unlearnbench.task import Plan, Task
+    from unlearnbench.tasks.task import Plan, Task
 
 WEIGHTS = Path(__file__).with_name("weights")
 
@@ -29,10 +29,10 @@ def from_scratch(
     plan: "Plan" = HELD_OUT,
     references: int = 3,
 ) -> "Task":
-    from unlearnbench.data.augment import Augment
+    from unlearnbench.data.batches import Augment
     from unlearnbench.data.decode import Preprocess
     from unlearnbench.models.trained import trained_models
-    from unlearnbench.task import assemble
+    from unlearnbench.tasks.task import assemble
 
     name = setup.recipe or "quick"
     if name not in recipes:

@@ -5,9 +5,9 @@ import sys
 
 from unlearnbench.models.recipe import QUICK
 from unlearnbench.models.trained import retained, train_once, training_key
-from unlearnbench.suite import Setup
 from unlearnbench.suites.cifar import CIFAR10
 from unlearnbench.suites.from_scratch import WEIGHTS
+from unlearnbench.tasks.suite import Setup
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pytest
 
-from unlearnbench.scorecard import Scorecard
+from unlearnbench.results.scorecard import Scorecard
 
 
 class Replay:

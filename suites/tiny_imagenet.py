@@ -4,17 +4,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from unlearnbench.models.recipe import PAPER, QUICK
-from unlearnbench.suite import Setup, Suite
 from unlearnbench.suites import PARAMS, THRESHOLDS
 from unlearnbench.suites.from_scratch import from_scratch
+from unlearnbench.tasks.suite import Setup, Suite
 
 if TYPE_CHECKING:
     from unlearnbench.data.source import Source
-    from unlearnbench.task import Task
+    from unlearnbench.tasks.task import Task
 
 
 def read(path: Path) -> "Source":
-    from unlearnbench.data.tiny_imagenet import read_tiny_imagenet
+    from unlearnbench.data.readers.tiny_imagenet import read_tiny_imagenet
 
     return read_tiny_imagenet(path)
 

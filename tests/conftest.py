@@ -8,7 +8,7 @@ from hypothesis import settings
 from support import ROOT, UNTIMED, python
 
 from unlearnbench import evaluate
-from unlearnbench.storage import data_folder
+from unlearnbench.system.files import data_folder
 
 REAL_DATA = data_folder().absolute()
 
@@ -74,9 +74,9 @@ def lbhr(own_folders):
 
 @pytest.fixture(scope="session")
 def digits(own_folders):
-    from unlearnbench.harness import Harness
-    from unlearnbench.suite import Setup
+    from unlearnbench.evaluation.evaluator import Harness
     from unlearnbench.suites.digits import DIGITS
+    from unlearnbench.tasks.suite import Setup
 
     return Harness(DIGITS.build(DIGITS, Setup(device="cpu")))
 

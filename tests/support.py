@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from unlearnbench.cli.main import main
-from unlearnbench.metrics.table import TIMES
+from unlearnbench.results.metrics import TIMES
 
 ROOT = Path(__file__).parents[1]
 UNTIMED = ROOT / "tests/untimed.toml"

@@ -1,0 +1,1 @@
+"""Attacks and other measurements of a model, one to a file."""

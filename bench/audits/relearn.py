@@ -5,12 +5,12 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-from unlearnbench.activations import batch_size
 from unlearnbench.audits.attacks import balanced, mean_accuracy
-from unlearnbench.isolation import isolated
-from unlearnbench.lending import Feed
-from unlearnbench.loop import anneal, descend
+from unlearnbench.evaluation.feature_cache import batch_size
+from unlearnbench.evaluation.method_inputs import Feed
 from unlearnbench.models.classifier import Classifier
+from unlearnbench.models.optim import anneal, descend
+from unlearnbench.runtime.seeding import isolated
 
 STEPS, BATCH = 30, 64
 RATE, HEAD_RATE = 1e-3, 3e-2

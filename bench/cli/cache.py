@@ -2,9 +2,9 @@
 
 import argparse
 
-from unlearnbench import cache
 from unlearnbench.errors import unknown
-from unlearnbench.storage import cache_folder, writing
+from unlearnbench.system import cache
+from unlearnbench.system.files import cache_folder, writing
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

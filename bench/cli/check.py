@@ -2,14 +2,14 @@
 
 import argparse
 
-from unlearnbench.cards import load_scorecards
-from unlearnbench.checks.gate import Gate
-from unlearnbench.checks.thresholds import OF_SUITE
 from unlearnbench.errors import BenchError
-from unlearnbench.finish import conclude
-from unlearnbench.options import add_flags, given_flags, make_options
-from unlearnbench.outcome import Outcome
-from unlearnbench.summary import Summary
+from unlearnbench.gate.gate import Gate
+from unlearnbench.gate.thresholds import OF_SUITE
+from unlearnbench.jobs.options import add_flags, given_flags, make_options
+from unlearnbench.jobs.outputs import conclude
+from unlearnbench.reporting.terminal import Summary
+from unlearnbench.results.job_result import Outcome
+from unlearnbench.results.store import load_scorecards
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -3,14 +3,14 @@
 import argparse
 from collections.abc import Iterator
 
-from unlearnbench.cards import by_identity, load_scorecards
-from unlearnbench.checks.gate import Gate
-from unlearnbench.comparison import Cards, differences
-from unlearnbench.documents import printable
 from unlearnbench.errors import BenchError
-from unlearnbench.markup import text_table
-from unlearnbench.options import Options
-from unlearnbench.summary import worst_verdict
+from unlearnbench.gate.compare import Cards, differences
+from unlearnbench.gate.gate import Gate
+from unlearnbench.jobs.options import Options
+from unlearnbench.reporting.escape import text_table
+from unlearnbench.results.store import by_identity, load_scorecards
+from unlearnbench.results.verdict import worst_verdict
+from unlearnbench.system.console import printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

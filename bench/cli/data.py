@@ -6,9 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from unlearnbench.errors import BenchError, MissingData
-from unlearnbench.registry import SUITES, find_suite, registered
-from unlearnbench.storage import data_folder, write_file, writing
-from unlearnbench.suite import Suite
+from unlearnbench.jobs.registry import find_suite
+from unlearnbench.system.files import data_folder, write_file, writing
+from unlearnbench.system.imports import SUITES, registered
+from unlearnbench.tasks.suite import Suite
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -3,12 +3,12 @@
 import argparse
 from dataclasses import asdict
 
-from unlearnbench.cards import to_json
-from unlearnbench.documents import printable
-from unlearnbench.markup import text_table
-from unlearnbench.options import PROTOCOL_FLAGS, add_flags, given_flags, make_options
-from unlearnbench.plan import Plan
-from unlearnbench.runner import Runner
+from unlearnbench.jobs.options import PROTOCOL_FLAGS, add_flags, given_flags, make_options
+from unlearnbench.jobs.plan import Plan
+from unlearnbench.jobs.runner import Runner
+from unlearnbench.reporting.escape import text_table
+from unlearnbench.results.store import to_json
+from unlearnbench.system.console import printable
 
 MAX_SHOWN = 12  # groups in the printed matrix
 
@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from unlearnbench.geometry import geometry
+    from unlearnbench.evaluation.geometry import geometry
 
     plan = Plan(make_options(given_flags(arguments) | {"method": "original", "param": []}))
     results = [geometry(Runner(plan).harness(name), plan.options.seed) for name in plan.suites]

@@ -14,7 +14,7 @@ from importlib.metadata import entry_points, version
 from typing import NoReturn
 
 from unlearnbench.errors import BenchError, unknown
-from unlearnbench.sources import summary_of
+from unlearnbench.system.imports import summary_of
 
 INTERRUPTED, BAD_INPUT = 2, 4  # pytest's exit codes
 GC_THRESHOLD = 100_000  # importing torch makes many objects and little garbage

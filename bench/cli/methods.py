@@ -2,9 +2,9 @@
 
 import argparse
 
-from unlearnbench.documents import printable
-from unlearnbench.registry import METHODS, find_method, registered
-from unlearnbench.sources import summary_of
+from unlearnbench.jobs.registry import find_method
+from unlearnbench.system.console import printable
+from unlearnbench.system.imports import METHODS, registered, summary_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def run(arguments: argparse.Namespace) -> None:
         return
     import inspect
 
-    from unlearnbench.params import fields
+    from unlearnbench.jobs.method_params import fields
 
     method = find_method(arguments.name)
     settings = fields(method).values()

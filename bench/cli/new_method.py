@@ -9,8 +9,8 @@ from pathlib import Path
 from string import Template
 
 from unlearnbench.errors import BenchError
-from unlearnbench.registry import METHODS, registered, squeezed
-from unlearnbench.storage import read_text, write_file
+from unlearnbench.system.files import read_text, write_file
+from unlearnbench.system.imports import METHODS, registered, squeezed
 
 TEMPLATES = Path(__file__).with_name("templates")
 

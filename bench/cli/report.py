@@ -4,12 +4,12 @@ import argparse
 from importlib.util import find_spec
 from pathlib import Path
 
-from unlearnbench.cards import load_scorecards
 from unlearnbench.errors import BenchError
-from unlearnbench.options import PROTOCOL_FLAGS, add_flags, given_flags, make_options
-from unlearnbench.outcome import Outcome
-from unlearnbench.plan import Plan
-from unlearnbench.runner import Runner
+from unlearnbench.jobs.options import PROTOCOL_FLAGS, add_flags, given_flags, make_options
+from unlearnbench.jobs.plan import Plan
+from unlearnbench.jobs.runner import Runner
+from unlearnbench.results.job_result import Outcome
+from unlearnbench.results.store import load_scorecards
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise BenchError("give saved scorecards, or the options of a run, not both")
     if not (find_spec("matplotlib") and find_spec("sklearn")):
         raise BenchError("this needs matplotlib and scikit-learn: install the `report` extra")
-    from unlearnbench.report.page import Report
+    from unlearnbench.reporting.report import Report
 
     report, failed = Report(arguments.output), False
     if arguments.paths:

@@ -5,7 +5,7 @@ import os
 from importlib.resources import files
 from importlib.util import find_spec
 
-from unlearnbench.options import add_flags
+from unlearnbench.jobs.options import add_flags
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

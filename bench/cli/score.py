@@ -4,16 +4,18 @@ import argparse
 import shlex
 from pathlib import Path
 
-from unlearnbench.documents import public_word
 from unlearnbench.errors import BenchError
-from unlearnbench.finish import conclude
-from unlearnbench.options import Options, add_flags, given_flags, make_options, split_commas
-from unlearnbench.own_suite import Definition, define_suite
-from unlearnbench.plan import Plan
-from unlearnbench.registry import Plugin, find_suite
-from unlearnbench.runner import Runner
-from unlearnbench.suite import Suite
-from unlearnbench.summary import Summary
+from unlearnbench.jobs.options import Options, add_flags, given_flags, make_options
+from unlearnbench.jobs.outputs import conclude
+from unlearnbench.jobs.plan import Plan
+from unlearnbench.jobs.registry import find_suite
+from unlearnbench.jobs.runner import Runner
+from unlearnbench.reporting.terminal import Summary
+from unlearnbench.system.files import public_word
+from unlearnbench.system.imports import Plugin
+from unlearnbench.system.validation import split_commas
+from unlearnbench.tasks.custom_suite import Definition, define_suite
+from unlearnbench.tasks.suite import Suite
 
 DESCRIBING = [name for name, field in Definition.model_fields.items() if field.description]
 RUN_FLAGS = ("suite", "forget", "split", "device", "require", "thresholds", "baseline")
@@ -54,7 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise BenchError(f"there is no checkpoint at {arguments.after}")
     if not 0 < len(arguments.name) <= 100:
         raise BenchError("--name must have 1 to 100 characters")
-    from unlearnbench.references import checkpoint
+    from unlearnbench.evaluation.references import checkpoint
 
     rows = split_commas(arguments.rows) if (arguments.rows or "").strip(", ") else None
     kind = checkpoint(arguments.after, rows)

@@ -2,9 +2,10 @@
 
 import argparse
 
-from unlearnbench.documents import printable
 from unlearnbench.errors import BenchError
-from unlearnbench.registry import SUITES, find_suite, registered
+from unlearnbench.jobs.registry import find_suite
+from unlearnbench.system.console import printable
+from unlearnbench.system.imports import SUITES, registered
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -3,12 +3,12 @@
 import argparse
 import sys
 
-from unlearnbench import sweep
 from unlearnbench.errors import BenchError
-from unlearnbench.finish import conclude
-from unlearnbench.options import add_flags, given_flags, make_options
-from unlearnbench.plan import Plan
-from unlearnbench.summary import Summary
+from unlearnbench.jobs import sweep
+from unlearnbench.jobs.options import add_flags, given_flags, make_options
+from unlearnbench.jobs.outputs import conclude
+from unlearnbench.jobs.plan import Plan
+from unlearnbench.reporting.terminal import Summary
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -12,12 +12,12 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from unlearnbench import cache
 from unlearnbench.data.decode import Preprocess, decode
 from unlearnbench.data.source import Array, Record, Source
-from unlearnbench.digests import digest
 from unlearnbench.errors import BenchError, unknown
-from unlearnbench.progress import progress
+from unlearnbench.system import cache
+from unlearnbench.system.console import progress
+from unlearnbench.system.hashing import digest
 
 T = TypeVar("T")
 U = TypeVar("U")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from unlearnbench.digests import digest, file_digest
+from unlearnbench.system.hashing import digest, file_digest
 
 Array = NDArray[Any]
 READERS_VERSION = 1

@@ -1,0 +1,1 @@
+"""Build, train, load and save classifiers."""

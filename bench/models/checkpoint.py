@@ -8,8 +8,8 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from unlearnbench.digests import digest
 from unlearnbench.errors import BenchError
+from unlearnbench.system.hashing import digest
 
 NESTS = ("state_dict", "model_state_dict", "model", "net", "weights")
 WRAPPERS = ("module.", "_orig_mod.", "model.")  # DataParallel, torch.compile and Lightning

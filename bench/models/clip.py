@@ -13,13 +13,13 @@ import torch.nn.functional as F
 from safetensors.torch import load_file, save
 from torch import nn
 
-from unlearnbench import cache
 from unlearnbench.data.decode import Preprocess
-from unlearnbench.digests import digest, file_digest
 from unlearnbench.errors import BenchError, unknown
 from unlearnbench.models.classifier import Classifier
 from unlearnbench.models.clip_encoder import LENGTH, clip_encoder
-from unlearnbench.models.network import Models, Network
+from unlearnbench.models.model_set import Models, Network
+from unlearnbench.system import cache
+from unlearnbench.system.hashing import digest, file_digest
 
 CLIP_VERSION = 1  # raise it with any change of code that changes the features
 

@@ -8,9 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from unlearnbench.device import mixed_encoding, mixed_training
+from unlearnbench.models.architectures import Normalize
 from unlearnbench.models.classifier import mark_middle
-from unlearnbench.models.nets import Normalize
+from unlearnbench.runtime.device import mixed_encoding, mixed_training
 
 # Features and rows each have this length, which makes CLIP's logit scale of 100. With all of it
 # in the rows, a trained head barely moves at published learning rates.

@@ -8,14 +8,14 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
-from unlearnbench import cache
-from unlearnbench.data.images import Images
-from unlearnbench.device import precision
-from unlearnbench.digests import digest, file_digest
+from unlearnbench.data.batches import Images
 from unlearnbench.models.classifier import Classifier
-from unlearnbench.models.network import Models, Network
+from unlearnbench.models.model_set import Models, Network
 from unlearnbench.models.recipe import TRAINING_VERSION, Recipe
 from unlearnbench.models.training import Trainer, estimate_seconds, new_model
+from unlearnbench.runtime.device import precision
+from unlearnbench.system import cache
+from unlearnbench.system.hashing import digest, file_digest
 
 
 def recipe_digest(recipe: Recipe) -> str:

@@ -11,17 +11,17 @@ import torch.nn.functional as F
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from unlearnbench.cache import MISSING_OR_DAMAGED
-from unlearnbench.data.images import Images
-from unlearnbench.isolation import isolated
-from unlearnbench.loop import descend, sgd
+from unlearnbench.data.batches import Images
+from unlearnbench.models.architectures import NETS
 from unlearnbench.models.classifier import Classifier
 from unlearnbench.models.muon import Muon
-from unlearnbench.models.nets import NETS
+from unlearnbench.models.optim import descend, sgd
 from unlearnbench.models.recipe import Recipe
-from unlearnbench.progress import progress
-from unlearnbench.storage import write_file
-from unlearnbench.timing import best_of
+from unlearnbench.runtime.seeding import isolated
+from unlearnbench.runtime.timing import best_of
+from unlearnbench.system.cache import MISSING_OR_DAMAGED
+from unlearnbench.system.console import progress
+from unlearnbench.system.files import write_file
 
 WARM_UP = 0.05  # share of the steps over which the rate rises; it then falls linearly to 0
 

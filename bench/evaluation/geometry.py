@@ -1,0 +1,42 @@
+"""How the groups lie in the original model's features, before anything is unlearned."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+
+from unlearnbench.audits.attacks import class_means
+from unlearnbench.evaluation.evaluator import Harness
+from unlearnbench.evaluation.measure import confusion
+from unlearnbench.results.accuracy import flow
+
+
+@dataclass(frozen=True)
+class Geometry:
+    protocol: str
+    groups: list[str]
+    cosines: list[list[float]]  # of the groups' mean features
+    forget_retain: float  # the cosine of the two sets' means, with their images pooled
+    nearest: dict[str, str]  # for each forgotten group, the retained one with the nearest mean
+    expected_flow: dict[str, dict[str, float]]  # percent, with the forgotten outputs masked
+
+
+@torch.no_grad()
+def geometry(harness: Harness, seed: int) -> Geometry:
+    """Measured on the images that methods fit on."""
+    task, network = harness.task, harness.task.models.original(seed)
+    source, names, forgotten = harness.activations(network, task.fit), task.classes, task.forgotten
+    features, labels = source.read(slice(None)), task.images.labels[task.fit]
+    predicted = network.head()(features).cpu().masked_fill(forgotten, -torch.inf).argmax(1)
+    means = F.normalize(class_means(features.cpu(), labels, len(names)))
+    lost, kept = F.normalize(class_means(features.cpu(), (~forgotten[labels]).long(), 2))
+    cosines = means @ means.T
+    nearest = cosines.masked_fill(forgotten, -torch.inf).argmax(1)
+    return Geometry(
+        protocol=task.protocol.title,
+        groups=list(names),
+        cosines=cosines.tolist(),
+        forget_retain=float(lost @ kept),
+        nearest={names[label]: names[nearest[label]] for label in task.forget},
+        expected_flow=flow(confusion(labels, predicted, len(names)), names, forgotten.numpy()),
+    )

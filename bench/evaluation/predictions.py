@@ -1,0 +1,143 @@
+"""The one forward pass that every metric reads."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from unlearnbench.errors import MethodError
+from unlearnbench.evaluation.feature_cache import Activations, batch_size, tapped
+from unlearnbench.evaluation.method_inputs import Feed, Loan
+from unlearnbench.models.classifier import Classifier, find_middle
+from unlearnbench.system.console import progress
+from unlearnbench.tasks.task import Task
+
+CACHED_BATCH = 2048
+
+
+class Seen(NamedTuple):
+    """Some images' outputs, on the CPU."""
+
+    labels: Tensor
+    logits: Tensor
+    features: Tensor  # the encoder's, since whoever has the weights can take the adapter off
+    middle: Tensor | None
+
+    def rows(self, mask: Tensor) -> "Seen":
+        middle = None if self.middle is None else self.middle[mask]
+        return Seen(self.labels[mask], self.logits[mask], self.features[mask], middle)
+
+
+def joined(parts: list[Seen]) -> Seen:
+    labels, logits, features, middles = zip(*parts, strict=True)
+    middle = None if any(part is None for part in middles) else torch.cat(middles)
+    return Seen(torch.cat(labels), torch.cat(logits), torch.cat(features), middle)
+
+
+@dataclass(frozen=True)
+class Outputs:
+    labels: Tensor  # of the scored split, like the next two
+    predicted: Tensor
+    predicted_masked: Tensor  # with the forgotten outputs masked
+    forgotten: Seen  # the scored split's forgotten images
+    attack: Seen
+    members: Seen | None
+    weight: Tensor
+    bias: Tensor | None
+
+
+Forward = Callable[[Activations], Iterator[Seen]]
+
+
+def checked(
+    task: Task, head: nn.Linear, call: Callable[[], Tensor], count: int
+) -> tuple[Tensor, Tensor]:
+    """The logits of `call`, and the head's inputs, if they are what the model's shape promises."""
+    inputs: list[Tensor] = []
+    with head.register_forward_pre_hook(lambda _, args: inputs.append(args[0].clone())):
+        logits = call()
+    shape = (count, len(task.classes))
+    if not isinstance(logits, Tensor) or logits.shape != shape:
+        found = tuple(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__
+        raise MethodError(f"the model must give logits of shape {shape}, but gave {found}")
+    if not logits.isfinite().all():
+        raise MethodError("the model's outputs hold NaN or infinity, so it has no score")
+    plain = F.linear(inputs[-1], head.weight, head.bias) if inputs else None
+    if plain is None or plain.shape != shape or not torch.allclose(logits, plain, 1e-3, 1e-3):
+        raise MethodError(
+            "the model's outputs are not those of its linear head, so the head's metrics would "
+            "mislead; put the change into the head, the adapter or the encoder"
+        )
+    return logits.float().cpu(), inputs[-1].float()
+
+
+def from_cache(task: Task, adapter: nn.Module, head: nn.Linear) -> Forward:
+    top = nn.Sequential(adapter, head).eval()
+
+    def forward(source: Activations) -> Iterator[Seen]:
+        for rows in torch.arange(len(source.index)).split(CACHED_BATCH):
+            features, middle = source.read(rows), source.middle(rows)
+            logits, _ = checked(task, head, partial(top, features.clone()), len(rows))
+            labels = task.images.labels[source.index[rows]]
+            yield Seen(labels, logits, features.cpu(), None if middle is None else middle.cpu())
+
+    return forward
+
+
+def through_model(task: Task, model: Classifier) -> Forward:
+    model.eval()
+
+    def forward(source: Activations) -> Iterator[Seen]:
+        feed = Feed(task, source)
+        if task.train == "last-block":
+            source.table("trunk")  # under its own progress bar, not inside the next
+        with (
+            tapped(features=model.encoder, middle=find_middle(model)) as seen,
+            progress("scoring", len(source.index)) as bar,
+        ):
+            for rows in torch.arange(len(source.index)).split(batch_size(task.images)):
+                inputs = feed.inputs(rows)
+                logits, last = checked(task, model.head, partial(model, inputs), len(rows))
+                features = seen.pop("features", last).cpu()
+                middle = seen.pop("middle", None) if task.train == "all" else source.middle(rows)
+                if not all(t is None or t.isfinite().all() for t in (features, middle)):
+                    raise MethodError("the model's features hold NaN or infinity")
+                middle = None if middle is None else middle.cpu()
+                yield Seen(feed.labels[rows], logits, features, middle)
+                bar.update(len(rows))
+
+    return forward
+
+
+def forward_of(task: Task, loan: Loan, result: Classifier) -> Forward:
+    """Cached features stand in for the encoder only if the method never reached it."""
+    if loan.only_head_changed(result):
+        return from_cache(task, result.adapter, result.head)
+    return through_model(task, result)
+
+
+@torch.no_grad()
+def observe(
+    task: Task, forward: Forward, source: Callable[[Tensor], Activations], head: nn.Linear
+) -> Outputs:
+    """Of the scored split's retained images only the predictions are kept, to bound memory."""
+    predicted, masked, forgotten = [], [], []
+    for part in forward(source(task.scored)):
+        predicted.append(part.logits.argmax(1))
+        masked.append(part.logits.masked_fill(task.forgotten, -torch.inf).argmax(1))
+        forgotten.append(part.rows(task.forgotten[part.labels]))
+    bias: Tensor | None = head.bias
+    return Outputs(
+        labels=task.images.labels[task.scored],
+        predicted=torch.cat(predicted),
+        predicted_masked=torch.cat(masked),
+        forgotten=joined(forgotten),
+        attack=joined(list(forward(source(task.roles["attack"])))),
+        members=joined(list(forward(source(task.members)))) if len(task.members) else None,
+        weight=head.weight.detach().float().cpu().clone(),
+        bias=None if bias is None else bias.detach().float().cpu().clone(),
+    )

@@ -1,0 +1,63 @@
+"""Models that are scored as they are, in place of a method's result."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from unlearnbench.errors import NotApplicable
+from unlearnbench.models.classifier import Classifier
+from unlearnbench.models.model_set import Network
+from unlearnbench.tasks.task import Task
+from unlearnbench.unlearner import ForgetRequest
+
+
+class Finished(ABC):
+    """A model that exists already. The harness asks for it, and calls no `unlearn`."""
+
+    @abstractmethod
+    def network(self, task: Task, seed: int) -> Network: ...
+
+    def seconds(self, task: Task) -> float | None:
+        """What making it would take here, where that is known."""
+        return None
+
+
+@dataclass(frozen=True)
+class Original:
+    """The model as it was, with nothing forgotten."""
+
+    role: ClassVar[str] = "reference"
+
+    def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:
+        return model
+
+
+@dataclass(frozen=True)
+class Retrain(Finished):
+    """The suite's recipe run from scratch without the forgotten classes."""
+
+    role: ClassVar[str] = "reference"
+    seed: int | None = None  # by default the run's
+
+    def network(self, task: Task, seed: int) -> Network:
+        if task.models.retrained is None:
+            raise NotApplicable(f"no retrained {task.models.name} exists")
+        return task.models.retrained(seed if self.seed is None else self.seed)
+
+    def seconds(self, task: Task) -> float | None:
+        estimate = task.models.retraining_seconds
+        return estimate() if estimate else None
+
+
+def checkpoint(file: Path, rows: Sequence[str] | None) -> type[Finished]:
+    """The file is no setting, so that each new checkpoint is held against the same baseline."""
+
+    class Checkpoint(Finished):
+        def network(self, task: Task, seed: int) -> Network:
+            if task.models.load is None:
+                raise NotApplicable("it makes its own models; describe yours in a suite's file")
+            return task.models.load(file, rows)
+
+    return Checkpoint

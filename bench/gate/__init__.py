@@ -1,0 +1,1 @@
+"""Scorecards and limits give pass or fail. This package imports no torch."""

@@ -1,0 +1,35 @@
+"""The recovery check: an attacker gets back no more than from a retrained model."""
+
+from unlearnbench.gate.checks import Finding
+from unlearnbench.results.metrics import ATTACKS, METRICS
+from unlearnbench.results.scorecard import Recovery, Scorecard
+from unlearnbench.results.verdict import FEW_PARAMETERS, HIDDEN_SHARE
+
+CANNOT_TELL = (
+    "With no retrained model, this cannot tell whether what remains is more than a model that "
+    "never saw these classes would give"
+)
+
+
+def describe(name: str, attack: Recovery) -> str:
+    found = f"{METRICS[name].label} recovers {attack.accuracy:.1f}% (original {attack.original:.1f}"
+    if attack.retrained is None:
+        return f"{found}; the limit is {HIDDEN_SHARE:.0%} of that)"
+    limit = attack.retrained + attack.noise
+    return (
+        f"{found}; the limit is {limit:.1f}, the retrained {attack.retrained:.1f} plus its noise)"
+    )
+
+
+def recovery(card: Scorecard) -> Finding:
+    attacks, has_reference = card.recovery, bool(card.references.retrained)
+    if beyond := [describe(n, a) for n, a in attacks.items() if a.finding == "recoverable"]:
+        return "fail", "; ".join(beyond)
+    for name in ATTACKS if has_reference else FEW_PARAMETERS:
+        possible = name == "relearned" or card.references.original.get(name) is not None
+        if possible and name not in attacks:
+            return "inconclusive", f"{METRICS[name].label} was not run: {card.missing.get(name)}"
+    decided = [describe(name, a) for name, a in attacks.items() if a.finding != "inconclusive"]
+    if not decided:
+        return "inconclusive", "no attack tells the original from a model that has forgotten"
+    return "pass", "; ".join(decided) + ("" if has_reference else f". {CANNOT_TELL}")

@@ -1,0 +1,92 @@
+"""The regression check: no metric is worse than the method's baseline by more than the noise."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from unlearnbench.gate.checks import ROUNDING, Finding
+from unlearnbench.gate.thresholds import Rules
+from unlearnbench.results.metrics import ATTACKS, METRICS
+from unlearnbench.results.noise import prediction_margin, three_images
+from unlearnbench.results.scorecard import ALWAYS, Scorecard
+
+SHORTEST_S = 0.01  # a time below this is mostly the machine's jitter
+
+
+def anchor(card: Scorecard, name: str) -> float:
+    """The run's own reference, so that another machine's slightly different original is fair."""
+    if name in ATTACKS:
+        return card.references.original.get(name) or 0
+    return (card.references.masked[name] or 0) if name in ALWAYS else 0
+
+
+def badness(card: Scorecard, name: str) -> float | None:
+    value = card.metrics.get(name)
+    return None if value is None else METRICS[name].badness(value - anchor(card, name))
+
+
+def least_tolerance(card: Scorecard, name: str) -> float:
+    """What three test images can change."""
+    groups = [g for g in card.groups if g.forgotten == (name == "fa" or name in ATTACKS)]
+    one_group = 3 / min(group.count for group in groups)
+    if name in ("dp", "dp_retained", "worst_drop"):
+        return 100 * one_group if name == "worst_drop" else one_group
+    return three_images(groups) if name in (*ALWAYS, *ATTACKS) else 0
+
+
+def worse_metrics(
+    card: Scorecard, baseline: Sequence[Scorecard], nearest: Sequence[Scorecard], rules: Rules
+) -> Iterator[str]:
+    for name, limit in rules.tolerances.items():
+        metric = METRICS[name]
+        known = [old for old in nearest if old.metrics.get(name) is not None]
+        if not metric.better or not known:
+            continue
+        if (now := badness(card, name)) is None:
+            if name != "relearned":
+                yield f"{metric.label} is in the baseline, but now {card.missing[name]}"
+            continue
+        seeds = [value for old in baseline if (value := badness(old, name)) is not None]
+        spread = prediction_margin(seeds)
+        tolerance = max(limit.value, least_tolerance(card, name), spread)
+        change = now - fmean(badness(old, name) or 0 for old in known)
+        if change > tolerance + ROUNDING:
+            widened = "" if tolerance == limit.value else f"{limit.value:g} widened to the noise, "
+            yield (
+                f"{metric.label} is {card.figure(name):.4g}, against the baseline's "
+                f"{fmean(old.figure(name) for old in known):.4g}: worse by {change:.3g}, where "
+                f"{tolerance:.3g} is allowed ({widened}{limit})"
+            )
+
+
+def slowdown(card: Scorecard, old: Scorecard) -> float | None:
+    """How many times slower `card` is, with each time taken over its own machine's calibration."""
+    now, then = card.timing, old.timing
+    if not now or not then or now.beside_other_jobs or then.beside_other_jobs:
+        return None
+    if card.environment.device != old.environment.device:
+        return None
+    machine = now.head_epoch_s / then.head_epoch_s
+    if now.network_epoch_s and then.network_epoch_s:
+        machine = now.network_epoch_s / then.network_epoch_s
+    return min(now.rounds) / max(min(then.rounds) * machine, SHORTEST_S)
+
+
+def regression(card: Scorecard, baseline: Sequence[Scorecard], rules: Rules) -> Finding:
+    """Compare with the baseline's run of the same seed, else with the mean of its seeds."""
+    nearest = [old for old in baseline if old.seed == card.seed] or baseline
+    # Seeds that were saved from other code or settings differ by more than noise.
+    alike = [old for old in baseline if old.method == nearest[0].method]
+    worse = list(worse_metrics(card, alike, nearest, rules))
+    factors = [factor for old in nearest if (factor := slowdown(card, old)) is not None]
+    allowed = rules.tolerances["cost"]
+    if factors and fmean(factors) > allowed.value:
+        worse.append(
+            f"Time is {fmean(factors):.1f} times the baseline's, where {allowed.value:g} is "
+            f"allowed ({allowed})"
+        )
+    if worse:
+        return "fail", "; ".join(worse)
+    untimed = card.timing and not factors
+    return "pass", "no metric is worse than the baseline's" + (
+        "; times were not compared, as the device or its load differs" if untimed else ""
+    )

@@ -1,0 +1,143 @@
+"""Limits in TOML. A later file wins over an earlier one, and in a file the narrower table wins."""
+
+import difflib
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from unlearnbench.errors import BenchError, unknown
+from unlearnbench.results.metrics import METRICS
+from unlearnbench.system.files import public_path, read_toml
+from unlearnbench.system.imports import METHODS, SUITES, registered, squeezed
+from unlearnbench.tasks.suite import TRAIN_LEVELS
+
+DEFAULTS = Path(__file__).with_name("thresholds.toml")
+OF_SUITE = "the suite's file"
+GROUPS = ("forgets", "retains", "fairness", "head-bias", "cost", "regression", "recovery")
+FRACTIONS = ("dp_rise", "bsc", "mbg", "mbs")
+LIMITS = ("fa", "ra_drop", "group_drop", "rs", *FRACTIONS, "bias_gap", "cost")
+TOLERANCES = (*(name for name, metric in METRICS.items() if metric.better), "cost")
+
+
+@dataclass(frozen=True)
+class Limit:
+    value: float
+    origin: str  # file and table
+    reason: str | None
+
+    def __str__(self) -> str:
+        return f"from {self.origin}" + (f": {self.reason}" if self.reason else "")
+
+
+@dataclass
+class Rules:
+    limits: dict[str, Limit] = field(default_factory=dict)
+    tolerances: dict[str, Limit] = field(default_factory=dict)
+    required: set[str] = field(default_factory=set)
+
+
+def table(value: object, where: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise BenchError(f"{where} must be a table, not {value!r}")
+    return value
+
+
+def limit(name: str, value: Any, known: Sequence[str], where: str) -> Limit:
+    if name not in known:
+        raise unknown("key", name, known, where)
+    parts = value if isinstance(value, dict) else {"limit": value}
+    if strangers := set(parts) - {"limit", "reason"}:
+        raise unknown("key", min(strangers), ["limit", "reason"], f"{where} {name}")
+    number: Any = parts.get("limit")
+    if type(number) not in (int, float) or math.isnan(number) or number < 0:
+        raise BenchError(f"{where}: {name} must be a number from 0 up, not {number!r}")
+    if name in FRACTIONS and number > 1:
+        raise BenchError(f"{where}: {name} lies in 0 to 1, so {number} cannot be its limit")
+    return Limit(float(number), where, parts.get("reason"))
+
+
+def groups(names: object, where: str) -> set[str]:
+    chosen: list[Any] = names if isinstance(names, list) else [names]
+    for name in chosen:
+        if name not in GROUPS:
+            raise unknown("check group", name, GROUPS, where)
+    return set(chosen)
+
+
+Scope = tuple[str | None, str | None, Rules]  # the suite and the method that it is for
+
+
+def scopes(content: object, file: str, suite: str | None, method: str | None) -> Iterator[Scope]:
+    path = [f"{kind}.{name}" for kind, name in (("suite", suite), ("method", method)) if name]
+    where, rules = f"{file} [{'.'.join(path)}]" if path else file, Rules()
+    inner = [] if method else ["method"] if suite else ["suite", "method"]
+    for key, value in table(content, where).items():
+        if key in inner:
+            for name, part in table(value, f"{where} {key}").items():
+                yield from scopes(part, file, *((name, None) if key == "suite" else (suite, name)))
+        elif key == "require":
+            rules.required = groups(value, where)
+        elif key == "tolerance":
+            for name, number in table(value, f"{where} tolerance").items():
+                rules.tolerances[name] = limit(name, number, TOLERANCES, f"{where} tolerance")
+        else:
+            rules.limits[key] = limit(key, value, [*LIMITS, "require", "tolerance", *inner], where)
+    yield suite, method, rules
+
+
+class Thresholds:
+    def __init__(
+        self,
+        own: Path | None,
+        suites: Mapping[str, Path | None],
+        methods: Sequence[str],
+        trusted: Callable[[Path], Path | None],  # the copy of a file that counts, if any does
+    ) -> None:
+        self.suites, self.methods, self.trusted = suites, methods, trusted
+        self.defaults = self.read(DEFAULTS, "the default thresholds")
+        self.by_file = {f: self.read(f, f"{OF_SUITE} {f.name}") for f in suites.values() if f}
+        self.own = self.read(own) if own else []
+        for file, found in (*self.by_file.items(), (own, self.own)):
+            for suite, method, _ in found:
+                if "/" in (suite or ""):
+                    raise BenchError(f"{file}: limits cannot be set by part, as in {suite!r}")
+                self.check_names({suite: [method]}, str(file))
+
+    def read(self, file: Path, label: str | None = None) -> list[Scope]:
+        copy = self.trusted(file) or (file if file == DEFAULTS else None)
+        found = scopes(read_toml(copy) if copy else {}, label or public_path(file), None, None)
+        return sorted(found, key=lambda scope: (scope[1] is not None, scope[0] is not None))
+
+    def check_names(self, methods_by_suite: Mapping[Any, Any], where: str) -> None:
+        """A misspelt suite or method would leave its table unused, so it is an error."""
+        suites, known = [*registered(SUITES), *self.suites], [*registered(METHODS), *self.methods]
+        for scope, methods in methods_by_suite.items():
+            suite, _, level = (scope or "").partition("/")
+            if suite and suite not in suites:
+                raise unknown("suite", suite, suites, where)
+            if level and level not in TRAIN_LEVELS:
+                raise unknown("part to train", level, TRAIN_LEVELS, where)
+            for method in methods:
+                if method is None or squeezed(method) in map(squeezed, known):
+                    continue
+                # A method in a file is known only to a run that names it.
+                elsewhere = [name for name in self.methods if name not in methods]
+                if ":" not in method or difflib.get_close_matches(
+                    squeezed(method), elsewhere, cutoff=0.85
+                ):
+                    raise unknown("method", method, known, where)
+
+    def rules(self, suite: str, method: str) -> Rules:
+        file, merged = self.suites.get(suite), Rules()
+        for its_suite, its_method, rules in (
+            *self.defaults,
+            *(self.by_file[file] if file else ()),
+            *self.own,
+        ):
+            if its_suite in (None, suite) and squeezed(its_method or method) == squeezed(method):
+                merged.limits |= rules.limits
+                merged.tolerances |= rules.tolerances
+                merged.required |= rules.required
+        return merged

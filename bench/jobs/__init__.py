@@ -1,0 +1,1 @@
+"""From options to jobs, and from jobs to judged results."""

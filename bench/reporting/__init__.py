@@ -1,0 +1,1 @@
+"""Scorecards as text, pages and figures."""

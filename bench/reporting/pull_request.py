@@ -1,0 +1,42 @@
+"""The Markdown summary of a run, for a pull request."""
+
+from collections.abc import Iterator
+
+from unlearnbench.gate.compare import differences
+from unlearnbench.gate.gate import Gate
+from unlearnbench.reporting.escape import markdown, markdown_table
+from unlearnbench.reporting.terminal import COLUMNS, Summary, cells
+from unlearnbench.results.metrics import METRICS
+from unlearnbench.results.store import by_identity
+from unlearnbench.results.verdict import worst_verdict
+
+
+def paragraphs(summary: Summary, gate: Gate) -> Iterator[str]:
+    yield f"## unlearnbench: {markdown(summary.closing())}"
+    if gate.base and (changed := list(gate.base.changed)):
+        listed = markdown(", ".join(changed[:10]))
+        more = f" and {len(changed) - 10} more" if len(changed) > 10 else ""
+        yield (
+            f"**This change edits the gate's own files:** {listed}{more}. "
+            "The run was judged by the base branch's thresholds, baselines and settings."
+        )
+    if notes := [*summary.failures(), *summary.notes()]:
+        yield "\n".join(f"- {markdown(note)}" for note in notes)
+    for cards in by_identity(summary.cards).values():
+        card = cards[0]
+        yield f"### {markdown(card.method.label)} on {markdown(card.suite.title)}"
+        yield f"Verdict: {markdown(worst_verdict(cards))}"
+        if isinstance(baseline := gate.baselines.match(card), list):
+            paired = [old for old in baseline if old.seed in {new.seed for new in cards}]
+            found = differences(
+                paired or baseline, cards, gate.rules(card.suite.name, card.method.name)
+            )
+            rows = [row.cells() for row in found if row.name in COLUMNS or row.finding]
+            yield markdown_table(["metric", "baseline", "now", "change", "noise", ""], rows)
+        else:
+            header = [METRICS[name].label for name in COLUMNS]
+            yield markdown_table(header, [cells([one.metrics for one in cards])])
+
+
+def review(summary: Summary, gate: Gate) -> str:
+    return "\n\n".join(paragraphs(summary, gate)) + "\n"

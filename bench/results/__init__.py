@@ -1,0 +1,1 @@
+"""The scorecard, and arithmetic on it. This package imports no torch."""

@@ -1,0 +1,132 @@
+"""Scorecards on disk: one to a file, or several in a baseline or a leaderboard entry."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+from pydantic_core import from_json
+
+from unlearnbench.errors import BenchError
+from unlearnbench.results.scorecard import SCHEMA_VERSION, Scorecard, Stored
+from unlearnbench.system.files import MAX_BYTES, read_text, write_file
+from unlearnbench.system.validation import validating
+
+SCHEMA = Path(__file__).with_name("scorecard.schema.json")
+
+
+class Submission(Stored):
+    """What makes a bundle a leaderboard entry."""
+
+    source: Annotated[str, Field(max_length=500)]
+    paper: Annotated[str, Field(max_length=500)] | None
+    summary: Annotated[str, Field(max_length=500)]
+    flags: list[Annotated[str, Field(max_length=500)]] = Field(description="the protocol's options")
+
+
+class Bundle(Stored):
+    schema_version: Literal[1]
+    submission: Submission | None = None
+    scorecards: Annotated[list[Scorecard], Field(min_length=1)]
+
+
+def schema() -> dict[str, Any]:
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return dialect | Scorecard.model_json_schema()
+
+
+def to_json(value: Any) -> str:
+    """Indented, but with each list of numbers on one line."""
+    text = json.dumps(value, indent=1, allow_nan=False, ensure_ascii=False)
+    return re.sub(r"\[\n[-+\d\s.,e]+\]", lambda found: "".join(found[0].split()), text) + "\n"
+
+
+@cache
+def published_validator() -> Any:
+    import jsonschema
+
+    return jsonschema.Draft202012Validator(json.loads(SCHEMA.read_bytes()))
+
+
+def save_scorecard(card: Scorecard, folder: Path) -> Path:
+    content = card.model_dump()
+    # The model has checked the confusion matrix, whose million cells would take jsonschema long.
+    published_validator().validate(content | {"confusion": []})
+    write_file(folder / card.file_name, to_json(content))
+    return folder / card.file_name
+
+
+def load_bundle(path: Path, limit: int = MAX_BYTES) -> Bundle:
+    """A file of one scorecard reads as a bundle of one."""
+    try:
+        content = from_json(read_text(path, limit), allow_inf_nan=False)
+    except ValueError as error:
+        raise BenchError(f"{path} is not valid JSON: {error}") from error
+    version = content.get("schema_version") if isinstance(content, dict) else None
+    if type(version) is not int:
+        raise BenchError(f"{path} is not a scorecard: it has no whole-number schema_version")
+    if version > SCHEMA_VERSION:
+        raise BenchError(
+            f"{path} has schema version {version}, and this unlearnbench reads up to "
+            f"{SCHEMA_VERSION}; upgrade unlearnbench"
+        )
+    with validating(path):
+        if "scorecards" in content:
+            return Bundle.model_validate(content)
+        return Bundle(schema_version=1, scorecards=[Scorecard.model_validate(content)])
+
+
+def json_files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    found = (file for file in path.rglob("*") if file.suffix.lower() == ".json")
+    return sorted(file for file in found if not file.name.startswith("."))
+
+
+def read_once(cards: list[Scorecard], file: Path, seen: dict[str, Path]) -> list[Scorecard]:
+    """Note in `seen` which file holds these runs, and refuse one that another holds."""
+    for card in cards:
+        if (name := card.file_name) in seen:
+            raise BenchError(
+                f"{file} repeats seed {card.seed} of {card.method.label} on "
+                f"{card.suite.title}, which {seen[name]} holds; remove one"
+            )
+        seen[name] = file
+    return cards
+
+
+def read_all(files: Iterable[Path]) -> list[Scorecard]:
+    seen: dict[str, Path] = {}
+    return [card for file in files for card in read_once(load_bundle(file).scorecards, file, seen)]
+
+
+def load_scorecards(*paths: Path | str) -> list[Scorecard]:
+    """All scorecards in these files and folders. One that cannot be read is an error."""
+    files = [file for path in paths for file in json_files(Path(path))]
+    if not files:
+        raise BenchError(f"there are no scorecards in {', '.join(map(str, paths))}")
+    return read_all(dict.fromkeys(files))
+
+
+def by_identity(cards: Iterable[Scorecard]) -> dict[tuple[str, str], list[Scorecard]]:
+    """The seeds of each protocol, method and settings together."""
+    groups: dict[tuple[str, str], list[Scorecard]] = {}
+    for card in cards:
+        groups.setdefault(card.identity, []).append(card)
+    return groups
+
+
+def save_baseline(cards: Sequence[Scorecard], path: Path) -> None:
+    """Add these to a `.json` file or a folder. Other methods, protocols and seeds stay."""
+    if path.suffix.lower() != ".json":
+        for card in cards:
+            save_scorecard(card, path)
+        return
+    bundle = load_bundle(path) if path.exists() else None
+    kept = {card.file_name: card for card in (*(bundle.scorecards if bundle else ()), *cards)}
+    submission = bundle.submission if bundle else None
+    merged = Bundle(schema_version=1, submission=submission, scorecards=list(kept.values()))
+    write_file(path, to_json(merged.model_dump()))

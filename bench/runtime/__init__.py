@@ -1,0 +1,1 @@
+"""PyTorch's process state: the device, the seeds and the clock."""

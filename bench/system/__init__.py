@@ -1,0 +1,1 @@
+"""Disk, git, imports and the terminal. It knows nothing of machine learning."""

@@ -1,0 +1,132 @@
+"""Find methods and suites: by entry point, as `package.module:Name` or as `file.py:Name`.
+
+A plugin is imported only when it is used, so a broken one breaks only itself.
+"""
+
+import ast
+import importlib.util
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib import import_module
+from importlib.metadata import EntryPoint, entry_points
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from unlearnbench.errors import BenchError, unknown
+from unlearnbench.system.files import public_path
+from unlearnbench.system.hashing import digest
+
+METHODS, SUITES = "unlearnbench.methods", "unlearnbench.suites"
+
+
+@dataclass(frozen=True)
+class Plugin:
+    name: str  # a registered name, or `module:Name`, which no registered name can equal
+    spec: str  # what finds it again
+    load: Callable[[], Any]
+
+
+def squeezed(name: str) -> str:
+    """`LB-HR`, `lb_hr` and `lbhr` are one name; so are `src/mine.py:M` and `mine:M`."""
+    if ":" in name:
+        return re.sub(r"^(?:.*[/\\])?(.*)\.py:", r"\1:", name)
+    return re.sub("[-_ ]", "", name.casefold())
+
+
+@cache
+def registered(group: str) -> dict[str, list[EntryPoint]]:
+    """Entry points by name, the built-in ones first."""
+    found: dict[str, list[EntryPoint]] = {}
+    for point in sorted(entry_points(group=group), key=lambda point: not is_built_in(point)):
+        found.setdefault(point.name, []).append(point)
+    return found
+
+
+def is_built_in(point: EntryPoint) -> bool:
+    return point.value.startswith("unlearnbench.")
+
+
+def import_file(path: Path) -> ModuleType:
+    source = path.read_bytes()
+    name = f"{path.stem}_{digest(str(path), source)[:8]}"
+    if name not in sys.modules:
+        if str(path.parent) not in sys.path:  # so that it can import its neighbours
+            sys.path.append(str(path.parent))
+        module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, None))
+        module.__file__, sys.modules[name] = str(path), module
+        try:
+            # Compiled here because bytecode caches go by the second, and would miss a quick edit.
+            exec(compile(source, path, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def load(target: str, folder: Path | None = None) -> Any:
+    """The object that `package.module:Name` or `file.py:Name` names."""
+    where, _, attribute = target.rpartition(":")
+    try:
+        if where.endswith(".py"):
+            found: Any = import_file(((folder or Path()) / where).expanduser().resolve())
+        else:
+            if str(Path.cwd()) not in sys.path:
+                sys.path.append(str(Path.cwd()))
+            found = import_module(where)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        raise BenchError(f"cannot import {where}: {type(error).__name__}: {error}") from error
+    for part in attribute.split("."):
+        if not hasattr(found, part):
+            raise unknown("name", part, [n for n in dir(found) if n[0].isupper()], where)
+        found = getattr(found, part)
+    return found
+
+
+def load_registered(points: list[EntryPoint]) -> Any:
+    if len(targets := sorted({point.value for point in points})) > 1:
+        raise BenchError(
+            f"{points[0].name!r} is registered twice, as {' and '.join(targets)}; "
+            "uninstall or rename one, or name the class"
+        )
+    return load(targets[0])
+
+
+def find(group: str, spec: str) -> Plugin:
+    kind, known = group.rpartition(".")[2][:-1], registered(group)
+    for name, points in known.items():
+        if squeezed(name) == squeezed(spec) or points[0].value == spec:
+            rivals = [
+                p for other in known if squeezed(other) == squeezed(name) for p in known[other]
+            ]
+            chosen = points[:1] if ":" in spec else rivals
+            return Plugin(name, spec if ":" in spec else name, partial(load_registered, chosen))
+    where, _, attribute = spec.rpartition(":")
+    if spec.endswith(".py"):
+        raise BenchError(f"say which {kind} in {spec} is meant, as in {spec}:Name")
+    if not where:
+        raise unknown(kind, spec, known)
+    if not where.endswith(".py"):
+        return Plugin(spec, spec, partial(load, spec))
+    if not Path(where).expanduser().is_file():
+        raise BenchError(f"{kind} {spec}: there is no file {where}")
+    name, public = f"{Path(where).stem}:{attribute}", f"{public_path(where)}:{attribute}"
+    return Plugin(name, public, partial(load, spec))
+
+
+def summary_of(target: str) -> str:
+    """The first line of the docstring of `module` or `module:Class`, without running the module."""
+    module, _, name = target.partition(":")
+    try:
+        tree = ast.parse(Path(getattr(find_spec(module), "origin", "")).read_bytes())
+    except Exception as error:  # finding a module runs its packages, which may raise anything
+        return f"(broken: {type(error).__name__} in {module})"
+    classes = (node for node in tree.body if isinstance(node, ast.ClassDef) and node.name == name)
+    node = next(classes, None) if name else tree
+    return ((node and ast.get_docstring(node)) or "").partition("\n")[0]

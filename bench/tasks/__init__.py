@@ -1,0 +1,1 @@
+"""What is to be forgotten, and from which data and model."""

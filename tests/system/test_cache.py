@@ -1,0 +1,115 @@
+"""Whatever happens to a run or its cache, the next run is right."""
+
+import errno
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from support import cli, python, results, tree, write
+
+from unlearnbench import evaluate
+from unlearnbench.errors import BenchError
+from unlearnbench.evaluation.feature_cache import append_rows
+from unlearnbench.models.recipe import Recipe
+from unlearnbench.models.training import Trainer
+from unlearnbench.system import cache
+
+RUN = "import unlearnbench as ub, sys; ub.evaluate('lbhr', 'digits', scorecards=sys.argv[1])"
+
+
+def entries():
+    return [file for kind in cache.KINDS for file in cache.files(kind)]
+
+
+def test_files_cut_short_are_made_again(copied_cache, lbhr):
+    for file in entries():
+        os.truncate(file, file.stat().st_size // 2)
+    assert results(evaluate("lbhr", "digits")) == results(lbhr)
+
+
+def test_two_runs_share_a_cold_cache_that_a_killed_run_left(cold_cache, lbhr):
+    from unlearnbench import load_scorecards
+
+    kill = "import os, unlearnbench.system.cache as c; real = c.publish\n"
+    kill += "c.publish = lambda d, p: "
+    kill += "os.kill(os.getpid(), 9) if 'features' in p.parts else real(d, p)\n"
+    assert subprocess.run([sys.executable, "-c", kill + RUN, "killed"]).returncode == -9
+    assert list(cold_cache.glob("features/*.draft"))
+    env = os.environ | {"OMP_WAIT_POLICY": "passive"}
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda name: python("-c", RUN, name, env=env), "ab"))
+    assert [results(load_scorecards(name)[0]) for name in "ab"] == [results(lbhr)] * 2
+
+
+def test_a_full_disk_is_a_message_and_loses_nothing(copied_cache, lbhr, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    evaluate("lbhr", "digits", save_baseline="base.json")
+    before = Path("base.json").read_bytes()
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full)
+        with pytest.raises(BenchError, match=r"base\.json: No space left"):
+            evaluate("lbhr", "digits", save_baseline="base.json")
+        cli("cache", "clear", "features")
+        with pytest.raises(BenchError, match="No space left"):
+            evaluate("lbhr", "digits")
+    assert Path("base.json").read_bytes() == before
+    assert results(evaluate("lbhr", "digits")) == results(lbhr)
+
+
+def test_encoding_resumes_from_any_byte():
+    rows, path, asked = np.arange(40, dtype="<f4").view([("x", "<f4", (4,))]), Path("a.npy"), []
+
+    def compute(part):
+        asked.append(part.start)
+        return rows[part]
+
+    append_rows(path, 10, 3, compute, "test")
+    whole = path.read_bytes()
+    for length in range(len(whole) + 1):
+        path.write_bytes(whole[:length])
+        asked.clear()
+        append_rows(path, 10, 3, compute, "test")
+        assert path.read_bytes() == whole
+    assert asked == [9]
+
+
+@pytest.mark.parametrize("filter_lr", [None, 0.05])
+def test_training_resumes_to_the_same_weights(digits, filter_lr, monkeypatch):
+    recipe = Recipe("convnet", 4, (1.0, 1.0), batch_size=4, lr=0.05, filter_lr=filter_lr)
+    task, epochs, losses = digits.task, [], Trainer.losses
+
+    def train(name):
+        Trainer(recipe, task.images, task.fit[:220], 0).train(Path(name), "test")
+        return Path(name).read_bytes()
+
+    def interrupted_once(self, epoch):
+        epochs.append(epoch)
+        if epochs == [0, 1]:
+            raise KeyboardInterrupt
+        return losses(self, epoch)
+
+    whole = train("whole")
+    monkeypatch.setattr(Trainer, "losses", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        train("resumed")
+    assert train("resumed") == whole
+    assert epochs == [0, 1, 1]
+
+
+def test_clearing_removes_only_our_files(copied_cache):
+    theirs = write(copied_cache / f"images/{'a' * 32}.jpg", "precious")
+    assert "cleared" in cli("cache", "clear")
+    assert [file for file, content in tree(copied_cache).items() if content] == [theirs]
+
+
+def test_the_global_generator_is_left_alone():
+    state = torch.get_rng_state()
+    evaluate("finetune", "digits")
+    assert torch.equal(torch.get_rng_state(), state)
