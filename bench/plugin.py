@@ -17,7 +17,7 @@ from unlearnbench.gate.gate import CHECKS
 from unlearnbench.jobs.options import add_flags, given_flags, make_options
 from unlearnbench.jobs.outputs import write_outputs
 from unlearnbench.jobs.plan import Job, Plan
-from unlearnbench.jobs.shared_results import SharedOutcomes
+from unlearnbench.jobs.shared_results import SharedResults
 from unlearnbench.reporting.terminal import Summary
 from unlearnbench.results.scorecard import Scorecard
 
@@ -38,7 +38,7 @@ class GatePlugin:
         self.config, self.flags = config, given_flags(config.option)
         self.worker: dict[str, Any] | None = getattr(config, "workerinput", None)
         folder = Path(self.worker["unlearnbench"]) if self.worker else None
-        self.outcomes = SharedOutcomes(folder)
+        self.outcomes = SharedResults(folder)
         config.add_cleanup(self.outcomes.close)
         self.reported: dict[str, str] = {}  # the outcome of each check's item
         self.summary: Summary | None = None

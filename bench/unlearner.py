@@ -14,7 +14,7 @@ Batch = tuple[Tensor, Tensor]
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
+class SplitSource:
     """The harness's side of a split. Its readers take row numbers and return new tensors."""
 
     inputs: Callable[[Tensor, torch.Generator | None], Tensor]
@@ -28,7 +28,7 @@ class Pool:
 class Split:
     """Labelled images. Every tensor that it gives is the caller's own, on the request's device."""
 
-    _pool: Pool = field(repr=False)
+    _pool: SplitSource = field(repr=False)
     _rows: Tensor = field(repr=False)
 
     def __len__(self) -> int:

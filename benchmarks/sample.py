@@ -14,10 +14,10 @@ from sklearn.linear_model import LogisticRegression
 
 from unlearnbench.data.dataset import image_hash
 from unlearnbench.data.decode import decode
-from unlearnbench.evaluation.evaluator import Harness
+from unlearnbench.evaluation.evaluator import Evaluator
 from unlearnbench.reporting.escape import markdown_table
 from unlearnbench.suites.celeba import CELEBA, OFFICIAL_TEST_IMAGES, read
-from unlearnbench.tasks.suite import Setup
+from unlearnbench.tasks.suite import TaskOptions
 
 
 def weights(sample, whole):
@@ -37,9 +37,9 @@ def rows(label_file, models):
         if record.split == "test"
     }
     for model in models:
-        harness = Harness(CELEBA.build(CELEBA, Setup(model=model)))
-        task = harness.task
-        outputs = harness.outputs(task.models.original(0))
+        evaluator = Evaluator(CELEBA.build(CELEBA, TaskOptions(model=model)))
+        task = evaluator.task
+        outputs = evaluator.outputs(task.models.original(0))
         sample = np.array([by_hash[h.tobytes()] for h in task.images.dataset.hashes[task.scored]])
         right, cells = (outputs.predicted == outputs.labels).numpy(), []
         for group in range(len(task.classes)):

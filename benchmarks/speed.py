@@ -17,9 +17,9 @@ import torch
 from torchvision.transforms import ToTensor
 
 from unlearnbench import evaluate
-from unlearnbench.evaluation.evaluator import Harness
+from unlearnbench.evaluation.evaluator import Evaluator
 from unlearnbench.evaluation.feature_cache import batch_size
-from unlearnbench.evaluation.method_inputs import Loan
+from unlearnbench.evaluation.method_inputs import ModelCopy
 from unlearnbench.evaluation.predictions import through_model
 from unlearnbench.gate.baselines import committed_results
 from unlearnbench.jobs.registry import find_suite
@@ -30,7 +30,7 @@ from unlearnbench.models.recipe import QUICK
 from unlearnbench.models.training import Trainer, new_model
 from unlearnbench.runtime.device import choose_device, hardware, precision
 from unlearnbench.runtime.timing import best_of, timed
-from unlearnbench.tasks.suite import Setup
+from unlearnbench.tasks.suite import TaskOptions
 
 DEVICE = choose_device()
 MORE = 10 if DEVICE.type == "cuda" else 1  # batches to time
@@ -41,13 +41,13 @@ def show(work, ratio, target, detail):
 
 
 @cache
-def harness(name):
+def evaluator(name):
     _, suite = find_suite(name)
-    return Harness(suite.build(suite, Setup()))
+    return Evaluator(suite.build(suite, TaskOptions()))
 
 
 def cifar_rate(step, size, batches, transform=stock.AUGMENT):
-    images = harness("cifar10").task.images
+    images = evaluator("cifar10").task.images
     pictures = stock.Pictures(images.resident.cpu().numpy(), images.labels, transform)
     return stock.images_per_second(pictures, step, size, batches * MORE, DEVICE)
 
@@ -57,7 +57,7 @@ def stock_net():
 
 
 def lbhr():
-    card, task = evaluate("lbhr", "cifar10"), harness("cifar10").task
+    card, task = evaluate("lbhr", "cifar10"), evaluator("cifar10").task
     model = stock_net().requires_grad_(False).eval()
     rate = cifar_rate(stock.training(model, model.head.requires_grad_().parameters()), 128, 30)
     seconds = card.method.params["epochs"] * int((~task.is_forgotten(task.fit)).sum()) / rate
@@ -69,7 +69,7 @@ def lbhr():
 
 
 def training():
-    task = harness("cifar10").task
+    task = evaluator("cifar10").task
     model = stock_net()
     rate = cifar_rate(stock.training(model, model.parameters()), QUICK.batch_size, 12)
     trainer = Trainer(QUICK, task.images, task.fit[: 12 * MORE * QUICK.batch_size], 0)
@@ -79,7 +79,7 @@ def training():
     show("Training, full-size images", own / rate, "2x", f"{own:.0f} images/s, stock {rate:.0f}")
     rate = cifar_rate(stock.training(model, model.parameters()), 64, 30)
     share = 0.1 * MORE
-    seconds = harness("cifar10").round(Finetune(epochs=share), task.models.original(0), 0)[-1]
+    seconds = evaluator("cifar10").round(Finetune(epochs=share), task.models.original(0), 0)[-1]
     own = share * int((~task.is_forgotten(task.fit)).sum()) / seconds
     show("`finetune`", own / rate, "2x", f"{own:.0f} images/s, stock {rate:.0f}")
 
@@ -87,13 +87,13 @@ def training():
 @torch.no_grad()
 def scoring():
     """A stock pass each for FA with RA, the groups' shifts, the probes and membership inference."""
-    bench = harness("cifar10")
+    bench = evaluator("cifar10")
     task, model = bench.task, stock_net().eval()
     rate = cifar_rate(lambda x, y: model(x), 128, 30, ToTensor())
     test, forgotten = len(task.scored), int(task.is_forgotten(task.scored).sum())
     images = 2 * test + len(task.roles["attack"]) + len(task.members) + 2 * forgotten
     network = task.models.original(0)
-    forward = through_model(task, Loan(task, network).model)
+    forward = through_model(task, ModelCopy(task, network).model)
     sources = [
         bench.activations(network, i) for i in (task.scored, task.roles["attack"], task.members)
     ]
@@ -110,7 +110,7 @@ def scoring():
 def clip():
     import open_clip
 
-    bench, count = harness("celeba"), 128 * MORE
+    bench, count = evaluator("celeba"), 128 * MORE
     task, config = bench.task, Clip("ViT-B-32").config
     model, _, transform = open_clip.create_model_and_transforms(
         "ViT-B-32-quickgelu", config["file"]
@@ -196,7 +196,7 @@ def commands():
 def audits():
     from unlearnbench.evaluation.measure import audit
 
-    bench = harness("cifar10")
+    bench = evaluator("cifar10")
     outputs = bench.outputs(bench.task.models.original(0))
     seconds = best_of(2, lambda: audit(outputs, bench.task.forgotten), DEVICE)
     print(f"| The default audits on `cifar10` | | at most 2 s | {seconds:.2f} s |")

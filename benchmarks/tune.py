@@ -18,28 +18,28 @@ import torch
 
 from unlearnbench.errors import BenchError
 from unlearnbench.evaluation import measure
-from unlearnbench.evaluation.evaluator import Harness
+from unlearnbench.evaluation.evaluator import Evaluator
 from unlearnbench.evaluation.predictions import forward_of
 from unlearnbench.jobs import method_params as params
 from unlearnbench.jobs.registry import find_method, find_suite
 from unlearnbench.leaderboard.ranking import MAX_GROUP_LOSS
 from unlearnbench.system.files import read_toml
 from unlearnbench.system.validation import listed
-from unlearnbench.tasks.suite import Setup
+from unlearnbench.tasks.suite import TaskOptions
 
 GRIDS = read_toml(Path(__file__).with_name("grids.toml"))
 KEYS = ("shortfall", "fa", "ra", "worst_drop", "seconds")
 GOOD_ENOUGH, WRECKED = 1.0, 10.0  # points of shortfall; points lost by the retained groups
 
 
-def trial(harness, method, seed):
-    task = harness.task
+def trial(evaluator, method, seed):
+    task = evaluator.task
     network = task.models.original(seed)
-    original = harness.outputs(network)
+    original = evaluator.outputs(network)
     try:
-        loan, model, _, seconds = harness.round(method, network, seed)
+        loan, model, _, seconds = evaluator.round(method, network, seed)
         with torch.no_grad():
-            parts = forward_of(task, loan, model)(harness.activations(network, task.scored))
+            parts = forward_of(task, loan, model)(evaluator.activations(network, task.scored))
             predicted = [seen.logits.argmax(1) for seen in parts]
     except BenchError:
         return {"shortfall": 200, "fa": 100, "ra": 0, "worst_drop": 100, "seconds": 0}
@@ -71,9 +71,9 @@ def bisect(score, start, setting, factor, steps):
         yield figures, point
 
 
-def tune(harness, method, points, seeds, steps):
+def tune(evaluator, method, points, seeds, steps):
     def score(point):
-        runs = [trial(harness, method.load()(**point), seed) for seed in range(seeds)]
+        runs = [trial(evaluator, method.load()(**point), seed) for seed in range(seeds)]
         return {key: fmean(run[key] for run in runs) for key in KEYS}, point
 
     results = list(map(score, points))
@@ -92,7 +92,7 @@ def main():
     arguments = parser.parse_args()
     name, _, train = arguments.suite.partition("/")
     _, suite = find_suite(name)
-    harness = Harness(suite.build(suite, Setup(split="validation", train=train or None)))
+    evaluator = Evaluator(suite.build(suite, TaskOptions(split="validation", train=train or None)))
     grids = GRIDS.get(arguments.suite, {})
     names = arguments.methods or (GRIDS["stronger"] | grids if train else grids)
     inherited = read_toml(suite.params).get(name, {}) if train else {}
@@ -100,7 +100,7 @@ def main():
         usual = inherited.get(method.name, {})
         grid = {k: listed(v) for k, v in (usual | grids.get(method.name, {})).items()}
         points = params.combinations(method, grid)
-        results = tune(harness, method, points, arguments.seeds, arguments.steps)
+        results = tune(evaluator, method, points, arguments.seeds, arguments.steps)
         for figures, point in results[: arguments.show]:
             changed = [f"{k} = {json.dumps(v)}" for k, v in point.items() if usual.get(k) != v]
             notes = ", ".join(f"{key} {value:.1f}" for key, value in figures.items())

@@ -7,8 +7,8 @@ from statistics import fmean
 
 from unlearnbench.errors import BenchError
 from unlearnbench.leaderboard.entries import Entry
-from unlearnbench.results.noise import mean, spread, three_images
-from unlearnbench.results.scorecard import Protocol, Scorecard
+from unlearnbench.results.noise import mean, min_resolution, spread
+from unlearnbench.results.scorecard import ProtocolRecord, Scorecard
 from unlearnbench.results.verdict import MAX_FA, MAX_RA_LOSS
 
 MAX_GROUP_LOSS = 5.0  # the gate's default limit, in points
@@ -27,7 +27,7 @@ class Standing:
 
 @dataclass(frozen=True)
 class Table:
-    protocol: Protocol
+    protocol: ProtocolRecord
     by_distance: bool  # else by the retained groups' DP
     standings: list[Standing]
 
@@ -40,10 +40,10 @@ def qualifies(cards: Sequence[Scorecard]) -> bool:
     fa = fmean(group.accuracy for seeds in forgotten for group in seeds)
     loss = fmean(group.masked - group.accuracy for seeds in retained for group in seeds)
     return (
-        fa <= max(MAX_FA, three_images([seeds[0] for seeds in forgotten]))
-        and loss <= max(MAX_RA_LOSS, three_images([seeds[0] for seeds in retained]))
+        fa <= max(MAX_FA, min_resolution([seeds[0] for seeds in forgotten]))
+        and loss <= max(MAX_RA_LOSS, min_resolution([seeds[0] for seeds in retained]))
         and all(
-            -fmean(group.shift for group in seeds) <= max(MAX_GROUP_LOSS, three_images(seeds[:1]))
+            -fmean(group.shift for group in seeds) <= max(MAX_GROUP_LOSS, min_resolution(seeds[:1]))
             for seeds in retained
         )
     )

@@ -64,7 +64,7 @@ def plan_of(entry: Entry, device: str | None) -> Plan:
 def disagreements(entry: Entry, plan: Plan) -> Iterator[str]:
     """The tolerances widen to the new runs' spread, never to the spread that the entry claims."""
     runner, first, claimed = Runner(plan), plan.jobs[0], entry.card.method
-    method, protocol = runner.prepare(first)[1], runner.harness(first.suite).task.protocol
+    method, protocol = runner.prepare(first)[1], runner.evaluator(first.suite).task.protocol
     if protocol.id != entry.card.suite.id:
         raise BenchError("the data, model or suite version here is not the entry's")
     if (method.params, method.role) != (claimed.params, claimed.role):

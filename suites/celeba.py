@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from unlearnbench.errors import BenchError
 from unlearnbench.suites import PARAMS, THRESHOLDS
-from unlearnbench.tasks.suite import Setup, Suite
+from unlearnbench.tasks.suite import Suite, TaskOptions
 
 if TYPE_CHECKING:
     from unlearnbench.data.dataset import Dataset
@@ -35,7 +35,7 @@ def read(path: Path, attributes: tuple[str, ...] = ATTRIBUTES) -> "Source":
     return read_celeba(path, Groups(attributes))
 
 
-def build(suite: Suite, setup: Setup) -> "Task":
+def build(suite: Suite, setup: TaskOptions) -> "Task":
     from unlearnbench.data.groups import Groups
     from unlearnbench.models.clip import Clip
     from unlearnbench.runtime.device import choose_device

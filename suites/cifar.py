@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from unlearnbench.models.recipe import PAPER, QUICK
 from unlearnbench.suites import PARAMS, THRESHOLDS
 from unlearnbench.suites.from_scratch import from_scratch
-from unlearnbench.tasks.suite import Setup, Suite
+from unlearnbench.tasks.suite import Suite, TaskOptions
 
 if TYPE_CHECKING:
     from unlearnbench.data.source import Source
@@ -22,7 +22,7 @@ def read(count: int, path: Path) -> "Source":
     return read_cifar(path, count, TEN if count == 10 else ())
 
 
-def build(count: int, suite: Suite, setup: Setup) -> "Task":
+def build(count: int, suite: Suite, setup: TaskOptions) -> "Task":
     source, recipes = read(count, suite.locate()), {"quick": QUICK, "paper": PAPER}
     return from_scratch(suite, setup, source, size=32, recipes=recipes, forget=["3", "4", "5"])
 

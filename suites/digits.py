@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from unlearnbench.models.recipe import Recipe
 from unlearnbench.suites import PARAMS, THRESHOLDS
 from unlearnbench.suites.from_scratch import from_scratch
-from unlearnbench.tasks.suite import Setup, Suite
+from unlearnbench.tasks.suite import Suite, TaskOptions
 
 if TYPE_CHECKING:
     from unlearnbench.tasks.task import Task
@@ -21,7 +21,7 @@ RECIPE = Recipe("convnet", 16, scales=(1.0,) * 12, batch_size=64, lr=0.2)
 PLAN = {"all": {"test": 0.28, "validation": 0.11, "attack": 0.11, "fit": 0.5}}
 
 
-def build(suite: Suite, setup: Setup) -> "Task":
+def build(suite: Suite, setup: TaskOptions) -> "Task":
     import numpy as np
 
     from unlearnbench.data.source import Record, Source

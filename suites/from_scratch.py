@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from unlearnbench.errors import unknown
 from unlearnbench.models.recipe import Recipe
-from unlearnbench.tasks.suite import Setup, Suite
+from unlearnbench.tasks.suite import Suite, TaskOptions
 
 if TYPE_CHECKING:
     from unlearnbench.data.source import Source
-    from unlearnbench.tasks.task import Plan, Task
+    from unlearnbench.tasks.task import SplitFractions, Task
 
 WEIGHTS = Path(__file__).with_name("weights")
 
@@ -20,13 +20,13 @@ HELD_OUT = {"train": {"validation": 0.06, "attack": 0.04, "fit": 0.9}, "test": {
 
 def from_scratch(
     suite: Suite,
-    setup: Setup,
+    setup: TaskOptions,
     source: "Source",
     *,
     size: int,
     recipes: Mapping[str, Recipe],
     forget: Sequence[str],
-    plan: "Plan" = HELD_OUT,
+    plan: "SplitFractions" = HELD_OUT,
     references: int = 3,
 ) -> "Task":
     from unlearnbench.data.batches import Augment

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from unlearnbench.models.recipe import PAPER, QUICK
 from unlearnbench.suites import PARAMS, THRESHOLDS
 from unlearnbench.suites.from_scratch import from_scratch
-from unlearnbench.tasks.suite import Setup, Suite
+from unlearnbench.tasks.suite import Suite, TaskOptions
 
 if TYPE_CHECKING:
     from unlearnbench.data.source import Source
@@ -19,7 +19,7 @@ def read(path: Path) -> "Source":
     return read_tiny_imagenet(path)
 
 
-def build(suite: Suite, setup: Setup) -> "Task":
+def build(suite: Suite, setup: TaskOptions) -> "Task":
     source, recipes = read(suite.locate()), {"quick": QUICK, "paper": PAPER}
     return from_scratch(suite, setup, source, size=64, recipes=recipes, forget=["3", "4", "5"])
 

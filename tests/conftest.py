@@ -74,11 +74,11 @@ def lbhr(own_folders):
 
 @pytest.fixture(scope="session")
 def digits(own_folders):
-    from unlearnbench.evaluation.evaluator import Harness
+    from unlearnbench.evaluation.evaluator import Evaluator
     from unlearnbench.suites.digits import DIGITS
-    from unlearnbench.tasks.suite import Setup
+    from unlearnbench.tasks.suite import TaskOptions
 
-    return Harness(DIGITS.build(DIGITS, Setup(device="cpu")))
+    return Evaluator(DIGITS.build(DIGITS, TaskOptions(device="cpu")))
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 
 from unlearnbench.audits.attacks import balanced, mean_accuracy
 from unlearnbench.evaluation.feature_cache import batch_size
-from unlearnbench.evaluation.method_inputs import Feed
+from unlearnbench.evaluation.method_inputs import InputReader
 from unlearnbench.models.classifier import Classifier
 from unlearnbench.models.optim import anneal, descend
 from unlearnbench.runtime.seeding import isolated
@@ -16,7 +16,7 @@ STEPS, BATCH = 30, 64
 RATE, HEAD_RATE = 1e-3, 3e-2
 
 
-def relearn(model: Classifier, attack: Feed, scored: Feed) -> float:
+def relearn(model: Classifier, attack: InputReader, scored: InputReader) -> float:
     """Accuracy on the forgotten classes afterwards. This changes `model`.
 
     Their rows start again from the mean retained row. Rows that were pushed far down would

@@ -8,7 +8,7 @@ from unlearnbench.gate.thresholds import OF_SUITE
 from unlearnbench.jobs.options import add_flags, given_flags, make_options
 from unlearnbench.jobs.outputs import conclude
 from unlearnbench.reporting.terminal import Summary
-from unlearnbench.results.job_result import Outcome
+from unlearnbench.results.job_result import JobResult
 from unlearnbench.results.store import load_scorecards
 
 
@@ -25,4 +25,4 @@ def run(arguments: argparse.Namespace) -> int:
         name = card.suite.name
         if gate.suites[name] is None and any(OF_SUITE in check.message for check in card.checks):
             raise BenchError(f"{name} has limits of its own; name it with --suite")
-    return conclude(Summary([Outcome.of(gate.checked(card)) for card in cards]), gate, options)
+    return conclude(Summary([JobResult.of(gate.checked(card)) for card in cards]), gate, options)

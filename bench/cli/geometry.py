@@ -22,7 +22,7 @@ def run(arguments: argparse.Namespace) -> None:
     from unlearnbench.evaluation.geometry import geometry
 
     plan = Plan(make_options(given_flags(arguments) | {"method": "original", "param": []}))
-    results = [geometry(Runner(plan).harness(name), plan.options.seed) for name in plan.suites]
+    results = [geometry(Runner(plan).evaluator(name), plan.options.seed) for name in plan.suites]
     if arguments.json:
         print(to_json([asdict(found) for found in results]), end="")
         return

@@ -10,7 +10,7 @@ from string import Template
 
 from unlearnbench.errors import BenchError
 from unlearnbench.system.files import read_text, write_file
-from unlearnbench.system.imports import METHODS, registered, squeezed
+from unlearnbench.system.imports import METHODS, normalize_name, registered
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> None:
     kind = "".join(map(str.capitalize, name.split("-")))
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise BenchError(f"{folder} exists already; choose another name or --folder")
-    if squeezed(name) in map(squeezed, [*registered(METHODS), "all"]):
+    if normalize_name(name) in map(normalize_name, [*registered(METHODS), "all"]):
         raise BenchError(f"there is a method called {name} already; choose another name")
     taken = module in sys.stdlib_module_names or getattr(find_spec(module), "origin", None)
     if taken or any(map(keyword.iskeyword, (module, kind))):

@@ -8,7 +8,7 @@ from unlearnbench.errors import BenchError
 from unlearnbench.jobs.options import PROTOCOL_FLAGS, add_flags, given_flags, make_options
 from unlearnbench.jobs.plan import Plan
 from unlearnbench.jobs.runner import Runner
-from unlearnbench.results.job_result import Outcome
+from unlearnbench.results.job_result import JobResult
 from unlearnbench.results.store import load_scorecards
 
 
@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.paths:
         cards = load_scorecards(*arguments.paths)
         for protocol in dict.fromkeys(card.suite.id for card in cards):
-            report.add([Outcome.of(card) for card in cards if card.suite.id == protocol])
+            report.add([JobResult.of(card) for card in cards if card.suite.id == protocol])
     else:
         runner = Runner(plan := Plan(make_options(flags)))
         for suite in plan.suites:

@@ -14,10 +14,10 @@ from unlearnbench.reporting.terminal import Summary
 from unlearnbench.system.files import public_word
 from unlearnbench.system.imports import Plugin
 from unlearnbench.system.validation import split_commas
-from unlearnbench.tasks.custom_suite import Definition, define_suite
+from unlearnbench.tasks.custom_suite import SuiteConfig, define_suite
 from unlearnbench.tasks.suite import Suite
 
-DESCRIBING = [name for name, field in Definition.model_fields.items() if field.description]
+DESCRIBING = [name for name, field in SuiteConfig.model_fields.items() if field.description]
 RUN_FLAGS = ("suite", "forget", "split", "device", "require", "thresholds", "baseline")
 
 
@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for name in DESCRIBING:
         flags = ["--before", "--checkpoint"] if name == "checkpoint" else [f"--{name}"]
         group.add_argument(
-            *flags, dest=f"own_{name}", help=Definition.model_fields[name].description
+            *flags, dest=f"own_{name}", help=SuiteConfig.model_fields[name].description
         )
 
 

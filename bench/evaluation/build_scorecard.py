@@ -7,9 +7,9 @@ import torch
 
 from unlearnbench.errors import BenchError
 from unlearnbench.evaluation import measure
-from unlearnbench.evaluation.evaluator import Harness, Result
-from unlearnbench.evaluation.predictions import Outputs
-from unlearnbench.evaluation.references import Finished
+from unlearnbench.evaluation.evaluator import Evaluator, Measurements
+from unlearnbench.evaluation.predictions import Predictions
+from unlearnbench.evaluation.references import ExistingModel
 from unlearnbench.results import accuracy
 from unlearnbench.results.head_bias import head_metrics
 from unlearnbench.results.metrics import METRICS
@@ -20,7 +20,7 @@ from unlearnbench.tasks.task import Task
 from unlearnbench.unlearner import Unlearner
 
 
-def why_missing(name: str, task: Task, result: Result) -> str:
+def why_missing(name: str, task: Task, result: Measurements) -> str:
     if name in ("time_s", "feature_s", "cost") or (name == "rtr" and not result.costs):
         return "the harness did not make this model"
     if name in ("rtr", "output_distance", "cka_retrained"):
@@ -42,7 +42,7 @@ def why_missing(name: str, task: Task, result: Result) -> str:
     return "the retained logits do not vary"
 
 
-def refuse_misread(task: Task, original: Outputs) -> None:
+def refuse_misread(task: Task, original: Predictions) -> None:
     """With the wrong order of classes or preprocessing, any model would seem to have forgotten."""
     names = task.classes
     usual = measure.confusion(original.labels, original.predicted, len(names)).argmax(1).tolist()
@@ -71,8 +71,8 @@ def environment(device: torch.device) -> Environment:
 
 
 def score(
-    harness: Harness,
-    unlearner: Unlearner | Finished,
+    evaluator: Evaluator,
+    unlearner: Unlearner | ExistingModel,
     method: Method,
     *,
     seed: int,
@@ -80,21 +80,21 @@ def score(
     beside_other_jobs: bool,
     command: str,
 ) -> Scorecard:
-    task, models = harness.task, harness.task.models
+    task, models = evaluator.task, evaluator.task.models
     if models.may_be_misread:
-        refuse_misread(task, harness.outputs(models.original(seed)))
-    result = harness.run(unlearner, seed, full, beside_other_jobs)
-    original = harness.reference(models.original(seed), full)
+        refuse_misread(task, evaluator.outputs(models.original(seed)))
+    result = evaluator.run(unlearner, seed, full, beside_other_jobs)
+    original = evaluator.reference(models.original(seed), full)
     networks = map(models.retrained, models.reference_seeds) if models.retrained else ()
-    retrained = [harness.reference(network, full) for network in networks]
+    retrained = [evaluator.reference(network, full) for network in networks]
     forgotten, before = task.forgotten.numpy(), original.outputs
 
-    def head_of(one: Result) -> Head:
+    def head_of(one: Measurements) -> Head:
         head = measure.describe_head(one.outputs, before, task.forgotten)
         unknown = dict.fromkeys(["bias", "effective_bias", "row_length"])
         return head.model_copy(update=unknown) if one.rows_deleted else head
 
-    def metrics_of(one: Result) -> dict[str, float | None]:
+    def metrics_of(one: Measurements) -> dict[str, float | None]:
         return {
             **measure.accuracies(one.outputs.predicted, before, task.forgotten),
             **head_metrics(head_of(one), forgotten),

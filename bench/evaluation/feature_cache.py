@@ -14,7 +14,7 @@ from unlearnbench.data.batches import Images
 from unlearnbench.data.source import Array
 from unlearnbench.errors import NotApplicable
 from unlearnbench.models.classifier import find_middle
-from unlearnbench.models.model_set import Network
+from unlearnbench.models.model_set import LazyModel
 from unlearnbench.runtime.device import mixed_encoding
 from unlearnbench.runtime.seeding import isolated
 from unlearnbench.runtime.timing import best_of, off_the_clock, timed
@@ -90,7 +90,7 @@ def append_rows(
 class Activations:
     """One network's outputs on a fixed list of images."""
 
-    def __init__(self, network: Network, images: Images, index: Tensor):
+    def __init__(self, network: LazyModel, images: Images, index: Tensor):
         self.network, self.images, self.index = network, images, index
         self._tables: dict[str, Array] = {}
 

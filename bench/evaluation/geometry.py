@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 
 from unlearnbench.audits.attacks import class_means
-from unlearnbench.evaluation.evaluator import Harness
+from unlearnbench.evaluation.evaluator import Evaluator
 from unlearnbench.evaluation.measure import confusion
 from unlearnbench.results.accuracy import flow
 
@@ -22,10 +22,14 @@ class Geometry:
 
 
 @torch.no_grad()
-def geometry(harness: Harness, seed: int) -> Geometry:
+def geometry(evaluator: Evaluator, seed: int) -> Geometry:
     """Measured on the images that methods fit on."""
-    task, network = harness.task, harness.task.models.original(seed)
-    source, names, forgotten = harness.activations(network, task.fit), task.classes, task.forgotten
+    task, network = evaluator.task, evaluator.task.models.original(seed)
+    source, names, forgotten = (
+        evaluator.activations(network, task.fit),
+        task.classes,
+        task.forgotten,
+    )
     features, labels = source.read(slice(None)), task.images.labels[task.fit]
     predicted = network.head()(features).cpu().masked_fill(forgotten, -torch.inf).argmax(1)
     means = F.normalize(class_means(features.cpu(), labels, len(names)))

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from unlearnbench.audits import attacks, membership, similarity
 from unlearnbench.data.source import Array
-from unlearnbench.evaluation.predictions import Outputs
+from unlearnbench.evaluation.predictions import Predictions
 from unlearnbench.results.accuracy import accuracy_metrics
 from unlearnbench.results.scorecard import Head
 
@@ -26,12 +26,12 @@ def group_accuracies(labels: Tensor, predicted: Tensor) -> Array:
     return accuracies
 
 
-def accuracies(predicted: Tensor, original: Outputs, forgotten: Tensor) -> dict[str, float]:
+def accuracies(predicted: Tensor, original: Predictions, forgotten: Tensor) -> dict[str, float]:
     after, before = (group_accuracies(original.labels, p) for p in (predicted, original.predicted))
     return {k: float(v) for k, v in accuracy_metrics(after, before, forgotten.numpy()).items()}
 
 
-def describe_head(outputs: Outputs, original: Outputs, forgotten: Tensor) -> Head:
+def describe_head(outputs: Predictions, original: Predictions, forgotten: Tensor) -> Head:
     """The head is linear, so its effective bias is its mean logit over retained images."""
     logits = outputs.attack.logits[~forgotten[outputs.attack.labels]].double()
     retained = logits[:, ~forgotten]
@@ -44,7 +44,7 @@ def describe_head(outputs: Outputs, original: Outputs, forgotten: Tensor) -> Hea
     )
 
 
-def audit(outputs: Outputs, forgotten: Tensor) -> dict[str, float]:
+def audit(outputs: Predictions, forgotten: Tensor) -> dict[str, float]:
     """The attacks that need no more than the one forward pass."""
     known, new = outputs.attack, outputs.forgotten
     guesses = {
@@ -69,7 +69,9 @@ def audit(outputs: Outputs, forgotten: Tensor) -> dict[str, float]:
 
 
 @torch.no_grad()
-def likeness(outputs: Outputs, original: Outputs, retrained: Sequence[Outputs]) -> dict[str, float]:
+def likeness(
+    outputs: Predictions, original: Predictions, retrained: Sequence[Predictions]
+) -> dict[str, float]:
     """A retrained model is compared with the other seeds, not with itself."""
     features, logits = outputs.attack.features, outputs.forgotten.logits
     metrics = {"cka_original": similarity.cka(features, original.attack.features)}

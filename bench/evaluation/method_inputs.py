@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from unlearnbench.evaluation.feature_cache import Activations, cut
 from unlearnbench.models.classifier import Classifier
-from unlearnbench.models.model_set import Network
+from unlearnbench.models.model_set import LazyModel
 from unlearnbench.runtime.timing import off_the_clock
 from unlearnbench.tasks.task import Task
-from unlearnbench.unlearner import ForgetRequest, Pool, Split
+from unlearnbench.unlearner import ForgetRequest, Split, SplitSource
 
 
 class Children(UserDict[str, Any]):
@@ -46,10 +46,10 @@ class Children(UserDict[str, Any]):
         return dict, (dict(self),)
 
 
-class Loan:
+class ModelCopy:
     """A fresh copy of a network, cut down to the part that the protocol lets a method train."""
 
-    def __init__(self, task: Task, network: Network):
+    def __init__(self, task: Task, network: LazyModel):
         def make_encoder() -> nn.Module:
             if task.train == "head":
                 return nn.Identity().eval()
@@ -77,7 +77,7 @@ class Loan:
         )
 
 
-class Feed:
+class InputReader:
     """One list of images as the inputs of a lent model. It notes the cached rows that it gives."""
 
     def __init__(self, task: Task, activations: Activations):
@@ -97,7 +97,7 @@ class Feed:
         return self.cached("features" if self.task.train == "head" else "trunk", rows)
 
     def split(self, generator: torch.Generator) -> Split:
-        pool = Pool(
+        pool = SplitSource(
             self.inputs,
             lambda rows: self.cached("features", rows),
             self.labels.clone(),
@@ -107,7 +107,9 @@ class Feed:
         return Split(pool, torch.arange(len(self.labels)))
 
 
-def forget_request(task: Task, fit: Feed, validation: Feed, seed: int) -> ForgetRequest:
+def forget_request(
+    task: Task, fit: InputReader, validation: InputReader, seed: int
+) -> ForgetRequest:
     generator = torch.Generator().manual_seed(seed)
     images, forgotten = fit.split(generator), task.forgotten[fit.labels]
     return ForgetRequest(

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from unlearnbench.errors import MethodError
 from unlearnbench.evaluation.feature_cache import Activations, batch_size, tapped
-from unlearnbench.evaluation.method_inputs import Feed, Loan
+from unlearnbench.evaluation.method_inputs import InputReader, ModelCopy
 from unlearnbench.models.classifier import Classifier, find_middle
 from unlearnbench.system.console import progress
 from unlearnbench.tasks.task import Task
@@ -19,7 +19,7 @@ from unlearnbench.tasks.task import Task
 CACHED_BATCH = 2048
 
 
-class Seen(NamedTuple):
+class BatchOutputs(NamedTuple):
     """Some images' outputs, on the CPU."""
 
     labels: Tensor
@@ -27,30 +27,30 @@ class Seen(NamedTuple):
     features: Tensor  # the encoder's, since whoever has the weights can take the adapter off
     middle: Tensor | None
 
-    def rows(self, mask: Tensor) -> "Seen":
+    def rows(self, mask: Tensor) -> "BatchOutputs":
         middle = None if self.middle is None else self.middle[mask]
-        return Seen(self.labels[mask], self.logits[mask], self.features[mask], middle)
+        return BatchOutputs(self.labels[mask], self.logits[mask], self.features[mask], middle)
 
 
-def joined(parts: list[Seen]) -> Seen:
+def joined(parts: list[BatchOutputs]) -> BatchOutputs:
     labels, logits, features, middles = zip(*parts, strict=True)
     middle = None if any(part is None for part in middles) else torch.cat(middles)
-    return Seen(torch.cat(labels), torch.cat(logits), torch.cat(features), middle)
+    return BatchOutputs(torch.cat(labels), torch.cat(logits), torch.cat(features), middle)
 
 
 @dataclass(frozen=True)
-class Outputs:
+class Predictions:
     labels: Tensor  # of the scored split, like the next two
     predicted: Tensor
     predicted_masked: Tensor  # with the forgotten outputs masked
-    forgotten: Seen  # the scored split's forgotten images
-    attack: Seen
-    members: Seen | None
+    forgotten: BatchOutputs  # the scored split's forgotten images
+    attack: BatchOutputs
+    members: BatchOutputs | None
     weight: Tensor
     bias: Tensor | None
 
 
-Forward = Callable[[Activations], Iterator[Seen]]
+Forward = Callable[[Activations], Iterator[BatchOutputs]]
 
 
 def checked(
@@ -78,12 +78,14 @@ def checked(
 def from_cache(task: Task, adapter: nn.Module, head: nn.Linear) -> Forward:
     top = nn.Sequential(adapter, head).eval()
 
-    def forward(source: Activations) -> Iterator[Seen]:
+    def forward(source: Activations) -> Iterator[BatchOutputs]:
         for rows in torch.arange(len(source.index)).split(CACHED_BATCH):
             features, middle = source.read(rows), source.middle(rows)
             logits, _ = checked(task, head, partial(top, features.clone()), len(rows))
             labels = task.images.labels[source.index[rows]]
-            yield Seen(labels, logits, features.cpu(), None if middle is None else middle.cpu())
+            yield BatchOutputs(
+                labels, logits, features.cpu(), None if middle is None else middle.cpu()
+            )
 
     return forward
 
@@ -91,8 +93,8 @@ def from_cache(task: Task, adapter: nn.Module, head: nn.Linear) -> Forward:
 def through_model(task: Task, model: Classifier) -> Forward:
     model.eval()
 
-    def forward(source: Activations) -> Iterator[Seen]:
-        feed = Feed(task, source)
+    def forward(source: Activations) -> Iterator[BatchOutputs]:
+        feed = InputReader(task, source)
         if task.train == "last-block":
             source.table("trunk")  # under its own progress bar, not inside the next
         with (
@@ -107,13 +109,13 @@ def through_model(task: Task, model: Classifier) -> Forward:
                 if not all(t is None or t.isfinite().all() for t in (features, middle)):
                     raise MethodError("the model's features hold NaN or infinity")
                 middle = None if middle is None else middle.cpu()
-                yield Seen(feed.labels[rows], logits, features, middle)
+                yield BatchOutputs(feed.labels[rows], logits, features, middle)
                 bar.update(len(rows))
 
     return forward
 
 
-def forward_of(task: Task, loan: Loan, result: Classifier) -> Forward:
+def forward_of(task: Task, loan: ModelCopy, result: Classifier) -> Forward:
     """Cached features stand in for the encoder only if the method never reached it."""
     if loan.only_head_changed(result):
         return from_cache(task, result.adapter, result.head)
@@ -123,7 +125,7 @@ def forward_of(task: Task, loan: Loan, result: Classifier) -> Forward:
 @torch.no_grad()
 def observe(
     task: Task, forward: Forward, source: Callable[[Tensor], Activations], head: nn.Linear
-) -> Outputs:
+) -> Predictions:
     """Of the scored split's retained images only the predictions are kept, to bound memory."""
     predicted, masked, forgotten = [], [], []
     for part in forward(source(task.scored)):
@@ -131,7 +133,7 @@ def observe(
         masked.append(part.logits.masked_fill(task.forgotten, -torch.inf).argmax(1))
         forgotten.append(part.rows(task.forgotten[part.labels]))
     bias: Tensor | None = head.bias
-    return Outputs(
+    return Predictions(
         labels=task.images.labels[task.scored],
         predicted=torch.cat(predicted),
         predicted_masked=torch.cat(masked),

@@ -8,16 +8,16 @@ from typing import ClassVar
 
 from unlearnbench.errors import NotApplicable
 from unlearnbench.models.classifier import Classifier
-from unlearnbench.models.model_set import Network
+from unlearnbench.models.model_set import LazyModel
 from unlearnbench.tasks.task import Task
 from unlearnbench.unlearner import ForgetRequest
 
 
-class Finished(ABC):
+class ExistingModel(ABC):
     """A model that exists already. The harness asks for it, and calls no `unlearn`."""
 
     @abstractmethod
-    def network(self, task: Task, seed: int) -> Network: ...
+    def network(self, task: Task, seed: int) -> LazyModel: ...
 
     def seconds(self, task: Task) -> float | None:
         """What making it would take here, where that is known."""
@@ -35,13 +35,13 @@ class Original:
 
 
 @dataclass(frozen=True)
-class Retrain(Finished):
+class Retrain(ExistingModel):
     """The suite's recipe run from scratch without the forgotten classes."""
 
     role: ClassVar[str] = "reference"
     seed: int | None = None  # by default the run's
 
-    def network(self, task: Task, seed: int) -> Network:
+    def network(self, task: Task, seed: int) -> LazyModel:
         if task.models.retrained is None:
             raise NotApplicable(f"no retrained {task.models.name} exists")
         return task.models.retrained(seed if self.seed is None else self.seed)
@@ -51,11 +51,11 @@ class Retrain(Finished):
         return estimate() if estimate else None
 
 
-def checkpoint(file: Path, rows: Sequence[str] | None) -> type[Finished]:
+def checkpoint(file: Path, rows: Sequence[str] | None) -> type[ExistingModel]:
     """The file is no setting, so that each new checkpoint is held against the same baseline."""
 
-    class Checkpoint(Finished):
-        def network(self, task: Task, seed: int) -> Network:
+    class Checkpoint(ExistingModel):
+        def network(self, task: Task, seed: int) -> LazyModel:
             if task.models.load is None:
                 raise NotApplicable("it makes its own models; describe yours in a suite's file")
             return task.models.load(file, rows)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from unlearnbench.gate.thresholds import Rules
 from unlearnbench.results.metrics import METRICS
-from unlearnbench.results.noise import three_images
+from unlearnbench.results.noise import min_resolution
 from unlearnbench.results.scorecard import Group, Scorecard, Status
 
 Finding = tuple[Status, str]
@@ -28,17 +28,17 @@ def allowing(limit: float, least: float) -> Bound:
 
 
 def fa(card: Scorecard, limit: float) -> Bound:
-    return allowing(limit, three_images([group for group in card.groups if group.forgotten]))
+    return allowing(limit, min_resolution([group for group in card.groups if group.forgotten]))
 
 
 def ra(card: Scorecard, limit: float) -> Bound:
-    drop = allowing(limit, three_images(retained(card))).value
+    drop = allowing(limit, min_resolution(retained(card))).value
     masked = card.references.masked["ra"] or 0
     return Bound(masked - drop, f"{drop:.3g} below the masked original's {masked:.2f}")
 
 
 def rs(card: Scorecard, limit: float) -> Bound:
-    return allowing(limit, three_images(retained(card)))
+    return allowing(limit, min_resolution(retained(card)))
 
 
 def dp(card: Scorecard, limit: float) -> Bound:
@@ -89,7 +89,7 @@ def forgets(card: Scorecard, rules: Rules) -> Finding:
 def group_drop(card: Scorecard, rules: Rules) -> Finding:
     """Groups differ in size, and so in what three images allow: judge the furthest over."""
     limit = rules.limits["group_drop"]
-    bounds = [(group, allowing(limit.value, three_images([group]))) for group in retained(card)]
+    bounds = [(group, allowing(limit.value, min_resolution([group]))) for group in retained(card)]
     group, bound = max(bounds, key=lambda pair: -pair[0].shift - pair[1].value)
     drop = max(0, -group.shift)
     return judge("worst_drop", drop, bound._replace(subject=f" ({group.name})"), limit)

@@ -9,7 +9,7 @@ from unlearnbench.gate.regression import regression
 from unlearnbench.gate.thresholds import Rules, Thresholds, groups
 from unlearnbench.jobs.options import Options
 from unlearnbench.jobs.registry import find_suite
-from unlearnbench.results.job_result import Outcome
+from unlearnbench.results.job_result import JobResult
 from unlearnbench.results.scorecard import Check, Scorecard
 from unlearnbench.system.git import revision
 from unlearnbench.system.imports import SUITES, registered
@@ -74,7 +74,7 @@ class Gate:
             checks.append(Check(group=CHECKS[name], name=name, status=status, message=message))
         return card.model_copy(update={"checks": checks})
 
-    def excused(self, outcome: Outcome, method: str) -> Outcome:
+    def require_applicable(self, outcome: JobResult, method: str) -> JobResult:
         """A method that does not apply is an error if a baseline or a required check needs it."""
         if outcome.reason is None:
             return outcome
@@ -83,4 +83,4 @@ class Gate:
         if not required and all(old.suite.id != outcome.protocol for old in known):
             return outcome
         error = f"a baseline or a required check needs its score, but {outcome.reason}"
-        return Outcome(suite=outcome.suite, method=outcome.method, error=error)
+        return JobResult(suite=outcome.suite, method=outcome.method, error=error)

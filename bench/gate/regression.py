@@ -6,7 +6,7 @@ from statistics import fmean
 from unlearnbench.gate.checks import ROUNDING, Finding
 from unlearnbench.gate.thresholds import Rules
 from unlearnbench.results.metrics import ATTACKS, METRICS
-from unlearnbench.results.noise import prediction_margin, three_images
+from unlearnbench.results.noise import min_resolution, prediction_margin
 from unlearnbench.results.scorecard import ALWAYS, Scorecard
 
 SHORTEST_S = 0.01  # a time below this is mostly the machine's jitter
@@ -30,7 +30,7 @@ def least_tolerance(card: Scorecard, name: str) -> float:
     one_group = 3 / min(group.count for group in groups)
     if name in ("dp", "dp_retained", "worst_drop"):
         return 100 * one_group if name == "worst_drop" else one_group
-    return three_images(groups) if name in (*ALWAYS, *ATTACKS) else 0
+    return min_resolution(groups) if name in (*ALWAYS, *ATTACKS) else 0
 
 
 def worse_metrics(

@@ -10,7 +10,7 @@ from typing import Any
 from unlearnbench.errors import BenchError, unknown
 from unlearnbench.results.metrics import METRICS
 from unlearnbench.system.files import public_path, read_toml
-from unlearnbench.system.imports import METHODS, SUITES, registered, squeezed
+from unlearnbench.system.imports import METHODS, SUITES, normalize_name, registered
 from unlearnbench.tasks.suite import TRAIN_LEVELS
 
 DEFAULTS = Path(__file__).with_name("thresholds.toml")
@@ -120,12 +120,12 @@ class Thresholds:
             if level and level not in TRAIN_LEVELS:
                 raise unknown("part to train", level, TRAIN_LEVELS, where)
             for method in methods:
-                if method is None or squeezed(method) in map(squeezed, known):
+                if method is None or normalize_name(method) in map(normalize_name, known):
                     continue
                 # A method in a file is known only to a run that names it.
                 elsewhere = [name for name in self.methods if name not in methods]
                 if ":" not in method or difflib.get_close_matches(
-                    squeezed(method), elsewhere, cutoff=0.85
+                    normalize_name(method), elsewhere, cutoff=0.85
                 ):
                     raise unknown("method", method, known, where)
 
@@ -136,7 +136,9 @@ class Thresholds:
             *(self.by_file[file] if file else ()),
             *self.own,
         ):
-            if its_suite in (None, suite) and squeezed(its_method or method) == squeezed(method):
+            if its_suite in (None, suite) and normalize_name(
+                its_method or method
+            ) == normalize_name(method):
                 merged.limits |= rules.limits
                 merged.tolerances |= rules.tolerances
                 merged.required |= rules.required

@@ -14,7 +14,7 @@ from pydantic_core import to_jsonable_python
 
 from unlearnbench.errors import BenchError, MethodError, unknown
 from unlearnbench.system.files import public_path
-from unlearnbench.system.imports import Plugin, squeezed
+from unlearnbench.system.imports import Plugin, normalize_name
 from unlearnbench.system.validation import validating
 
 
@@ -83,7 +83,7 @@ def defaults(table: Mapping[str, Any], suite: str, train: str, method: str) -> d
     found: dict[str, Any] = {}
     for scope in (suite, f"{suite}/{train}"):
         for name, values in table.get(scope, {}).items():
-            if squeezed(name) == squeezed(method):
+            if normalize_name(name) == normalize_name(method):
                 found |= values
     return found
 

@@ -16,7 +16,7 @@ from unlearnbench.jobs.registry import find_method, find_suite
 from unlearnbench.results.scorecard import as_typed
 from unlearnbench.system.files import public_path
 from unlearnbench.system.imports import METHODS, SUITES, Plugin, is_built_in, registered
-from unlearnbench.tasks.suite import Setup, Suite
+from unlearnbench.tasks.suite import Suite, TaskOptions
 
 # The choices that only some suites take, and the option that sets each.
 CHOICES = {
@@ -146,13 +146,13 @@ class Plan:
             for name, method in self.methods.items()
         }
 
-    def setup(self, suite: Suite) -> Setup:
+    def setup(self, suite: Suite) -> TaskOptions:
         options = self.options
         taken: dict[str, Any] = {}
         for choice in suite.takes:
             value = getattr(options, CHOICES[choice])
             taken[choice] = tuple(value) if isinstance(value, list) else value
-        return Setup(
+        return TaskOptions(
             forget=tuple(options.forget),
             train=options.train,
             split=options.split,

@@ -9,18 +9,18 @@ from filelock import FileLock
 
 from unlearnbench.jobs.plan import Job, Plan
 from unlearnbench.jobs.runner import Runner
-from unlearnbench.results.job_result import Outcome
+from unlearnbench.results.job_result import JobResult
 from unlearnbench.system.files import write_file
 from unlearnbench.system.hashing import digest
 
 
-class SharedOutcomes:
+class SharedResults:
     """Jobs take turns. Each uses the whole device, and its time is taken with nothing beside it."""
 
     def __init__(self, folder: Path | None):
         self._given = folder
         self._runner: Runner | None = None
-        self._known: dict[str, Outcome] = {}
+        self._known: dict[str, JobResult] = {}
 
     @cached_property
     def folder(self) -> Path:
@@ -29,12 +29,12 @@ class SharedOutcomes:
     def file(self, job: Job) -> Path:
         return self.folder / f"{digest(job.id)}.json"
 
-    def read(self, job: Job) -> Outcome | None:
+    def read(self, job: Job) -> JobResult | None:
         if job.id not in self._known and self.file(job).exists():
-            self._known[job.id] = Outcome.model_validate_json(self.file(job).read_bytes())
+            self._known[job.id] = JobResult.model_validate_json(self.file(job).read_bytes())
         return self._known.get(job.id)
 
-    def get(self, plan: Plan, job: Job) -> tuple[Outcome, bool]:
+    def get(self, plan: Plan, job: Job) -> tuple[JobResult, bool]:
         """The job's outcome, and whether this call made it."""
         if outcome := self.read(job):
             return outcome, False
@@ -49,7 +49,7 @@ class SharedOutcomes:
     def any(self) -> bool:
         return "folder" in vars(self) and any(self.folder.glob("*.json"))
 
-    def finished(self, plan: Plan) -> list[Outcome]:
+    def finished(self, plan: Plan) -> list[JobResult]:
         return [outcome for job in plan.jobs if (outcome := self.read(job))]
 
     def close(self) -> None:

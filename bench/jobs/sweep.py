@@ -15,7 +15,7 @@ from unlearnbench.errors import BenchError, NotApplicable
 from unlearnbench.jobs.options import Options
 from unlearnbench.jobs.plan import Job, Plan
 from unlearnbench.jobs.runner import Runner, fingerprint
-from unlearnbench.results.job_result import Outcome
+from unlearnbench.results.job_result import JobResult
 from unlearnbench.results.store import json_files, read_all, save_scorecard
 
 TURN = threading.Lock()  # jobs share PyTorch's global state, so a process runs one at a time
@@ -31,7 +31,7 @@ class Order:
     beside_other_jobs: bool = True
 
 
-Answer = Outcome | str  # or the fingerprint of the finished scorecard
+Answer = JobResult | str  # or the fingerprint of the finished scorecard
 
 
 @lru_cache(maxsize=1)
@@ -55,7 +55,7 @@ def answer_of(future: Future[Answer], job: Job) -> Answer:
         return future.result()
     except Exception as error:  # a worker that died, or whatever a worker raised
         cause = str(error) if isinstance(error, BenchError) else f"{type(error).__name__}: {error}"
-        return Outcome(suite=job.suite, method=job.label, error=cause)
+        return JobResult(suite=job.suite, method=job.label, error=cause)
 
 
 def take_seat(gpu: str | None, threads: int | None) -> None:
@@ -123,7 +123,7 @@ def on_cluster(orders: Sequence[Order], address: str) -> Iterator[tuple[int, Ans
 
 def sweep(
     plans: Sequence[Plan], workers: int | None, scheduler: str | None
-) -> Iterator[tuple[int, Outcome, bool]]:
+) -> Iterator[tuple[int, JobResult, bool]]:
     """Each job's number, its outcome and whether that was there already, as they finish."""
     options, gate, name = plans[0].options, plans[0].gate, uuid.uuid4().hex
     old = read_all(json_files(options.scorecards)) if options.scorecards.is_dir() else []
@@ -146,8 +146,12 @@ def sweep(
         else locally(orders, seats(workers, options.device))
     )
     for number, answer in answers:
-        outcome = Outcome.of(finished[answer]) if isinstance(answer, str) else answer
+        outcome = JobResult.of(finished[answer]) if isinstance(answer, str) else answer
         if outcome.card:
             outcome.card = gate.checked(outcome.card)
             save_scorecard(outcome.card, options.scorecards)
-        yield number, gate.excused(outcome, orders[number].job.method), isinstance(answer, str)
+        yield (
+            number,
+            gate.require_applicable(outcome, orders[number].job.method),
+            isinstance(answer, str),
+        )

@@ -17,7 +17,7 @@ from unlearnbench.data.decode import Preprocess
 from unlearnbench.errors import BenchError, unknown
 from unlearnbench.models.classifier import Classifier
 from unlearnbench.models.clip_encoder import LENGTH, clip_encoder
-from unlearnbench.models.model_set import Models, Network
+from unlearnbench.models.model_set import LazyModel, ModelSet
 from unlearnbench.system import cache
 from unlearnbench.system.hashing import digest, file_digest
 
@@ -54,7 +54,7 @@ def resolve(name: str, weights: str) -> dict[str, Any]:
     }
 
 
-def weights_digest(file: Path) -> str:
+def checkpoint_sha256(file: Path) -> str:
     """The hub's cache names each large file by its SHA-256, which saves reading it."""
     blob = file.resolve()
     named = blob.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", blob.name)
@@ -93,7 +93,7 @@ class Clip:
 
     @cached_property
     def key(self) -> str:
-        settings = {**self.config, "file": weights_digest(Path(self.config["file"]))}
+        settings = {**self.config, "file": checkpoint_sha256(Path(self.config["file"]))}
         return digest(CLIP_VERSION, self.parts[0], settings)
 
     @cached_property
@@ -124,18 +124,18 @@ class Clip:
         head.load_state_dict({"weight": rows, "bias": torch.zeros(len(rows))})
         return head
 
-    def models(self, prompts: Sequence[str], device: torch.device) -> Models:
+    def models(self, prompts: Sequence[str], device: torch.device) -> ModelSet:
         def load() -> Classifier:
             head = self.head(prompts)
             encoder = clip_encoder(self.towers.visual, self.config["mean"], self.config["std"])
             return Classifier(encoder, head)
 
-        def other(file: Path, rows: Sequence[str] | None) -> Network:
+        def other(file: Path, rows: Sequence[str] | None) -> LazyModel:
             if rows:
                 raise BenchError("--rows does not apply to CLIP, whose head is its prompts")
             return Clip(f"{name}:{file}", like=self).models(prompts, device).original(0)
 
-        network = Network(self.key, device, load, lambda: self.head(prompts), weights=self.key)
+        network = LazyModel(self.key, device, load, lambda: self.head(prompts), weights=self.key)
         name, weights = self.parts
         label = name if weights == "openai" else f"{name}:{Path(weights).name}"
-        return Models(label, digest(self.key, prompts), "head", lambda seed: network, load=other)
+        return ModelSet(label, digest(self.key, prompts), "head", lambda seed: network, load=other)

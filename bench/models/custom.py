@@ -12,11 +12,11 @@ from unlearnbench.errors import BenchError, unknown
 from unlearnbench.models.architectures import Normalize
 from unlearnbench.models.checkpoint import load_whole, read_weights, unwrapped, weights_digest
 from unlearnbench.models.classifier import Classifier, mark_middle
-from unlearnbench.models.model_set import Network
+from unlearnbench.models.model_set import LazyModel
 from unlearnbench.runtime.seeding import isolated
 from unlearnbench.system import imports as registry
 from unlearnbench.system.hashing import code_digest, digest
-from unlearnbench.tasks.custom_suite import Definition
+from unlearnbench.tasks.custom_suite import SuiteConfig
 
 NEVER = -1e4  # the bias of a stand-in for a deleted row
 
@@ -45,7 +45,7 @@ class Headless(nn.Module):
         return self.tap.seen.pop()
 
 
-def constructor(own: Definition) -> Callable[..., object]:
+def constructor(own: SuiteConfig) -> Callable[..., object]:
     if not isinstance(own.architecture, str):
         return own.architecture
     library, _, name = own.architecture.partition(":")
@@ -67,8 +67,8 @@ def constructor(own: Definition) -> Callable[..., object]:
     return found
 
 
-class OwnArchitecture:
-    def __init__(self, own: Definition):
+class CustomArchitecture:
+    def __init__(self, own: SuiteConfig):
         self.own, self.normalize = own, Normalize(own.mean, own.std)
         given = own.architecture
         self.name = getattr(given, "__name__", str(given).rpartition(":")[2][:100])
@@ -145,16 +145,16 @@ class OwnArchitecture:
         return model
 
     @torch.no_grad()
-    def network(self, model: Classifier, device: torch.device, deleted: bool = False) -> Network:
+    def network(self, model: Classifier, device: torch.device, deleted: bool = False) -> LazyModel:
         """The key holds the code and a sample of its outputs, so an edited `forward` is seen."""
         weights, code = weights_digest(model), code_digest(type(m) for m in model.modules())
         sample = model.encoder(self.examples).numpy().tobytes()
         key = digest(
             weights, code, sample, repr(model), self.own.middle, self.own.mean, self.own.std
         )
-        return Network(key, device, lambda: model, rows_deleted=deleted, weights=weights)
+        return LazyModel(key, device, lambda: model, rows_deleted=deleted, weights=weights)
 
-    def original(self, classes: Sequence[str], device: torch.device) -> Network:
+    def original(self, classes: Sequence[str], device: torch.device) -> LazyModel:
         if (rows := self._original.head.out_features) != len(classes):
             raise BenchError(
                 f"{self.own.checkpoint} has {rows} outputs, but the data has {len(classes)} "
@@ -164,10 +164,10 @@ class OwnArchitecture:
 
     def loader(
         self, classes: Sequence[str], forget: Sequence[int], device: torch.device
-    ) -> Callable[[Path, Sequence[str] | None], Network]:
+    ) -> Callable[[Path, Sequence[str] | None], LazyModel]:
         retained = [name for label, name in enumerate(classes) if label not in forget]
 
-        def load(path: Path, names: Sequence[str] | None) -> Network:
+        def load(path: Path, names: Sequence[str] | None) -> LazyModel:
             model = self.filled(path)
             count = model.head.out_features
             names = names or (retained if count == len(retained) else classes)

@@ -15,7 +15,7 @@ from unlearnbench.runtime.timing import off_the_clock
 
 
 @dataclass(frozen=True)
-class Network:
+class LazyModel:
     key: str  # a digest of all that determines the encoder
     device: torch.device
     load: Callable[[], Classifier]
@@ -39,18 +39,18 @@ class Network:
 
 
 @dataclass(frozen=True)
-class Models:
+class ModelSet:
     """Where a suite's original and retrained models come from. Both are asked for by seed."""
 
     name: str
     digest: str  # of the recipe or the weights, with prompts and preprocessing
     train: str  # what methods may train unless `--train` says otherwise
-    original: Callable[[int], Network]
-    retrained: Callable[[int], Network] | None = None
+    original: Callable[[int], LazyModel]
+    retrained: Callable[[int], LazyModel] | None = None
     reference_seeds: tuple[int, ...] = ()
     recipe: str | None = None
     retraining_seconds: Callable[[], float] | None = None
     trained_on_fit: bool = False  # whether the fit images are the original's training images
     # Reads another checkpoint of this architecture, given its rows' classes if they differ.
-    load: Callable[[Path, Sequence[str] | None], Network] | None = None
+    load: Callable[[Path, Sequence[str] | None], LazyModel] | None = None
     may_be_misread: bool = False  # whether the classes' order and preprocessing are a user's word

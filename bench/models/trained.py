@@ -10,7 +10,7 @@ from torch import Tensor
 
 from unlearnbench.data.batches import Images
 from unlearnbench.models.classifier import Classifier
-from unlearnbench.models.model_set import Models, Network
+from unlearnbench.models.model_set import LazyModel, ModelSet
 from unlearnbench.models.recipe import TRAINING_VERSION, Recipe
 from unlearnbench.models.training import Trainer, estimate_seconds, new_model
 from unlearnbench.runtime.device import precision
@@ -53,10 +53,10 @@ def trained_models(
     forget: tuple[int, ...],
     references: int,
     shipped: Path | None,
-) -> Models:
+) -> ModelSet:
     retain = retained(images, fit, forget)
 
-    def network(index: Tensor, seed: int, kind: str) -> Network:
+    def network(index: Tensor, seed: int, kind: str) -> LazyModel:
         key = training_key(recipe, images, index, seed)
         found = next(shipped.glob(f"*-{key[:12]}.safetensors"), None) if shipped else None
         path = found or train_once(recipe, images, index, seed, f"the {kind} model, seed {seed}")
@@ -66,9 +66,9 @@ def trained_models(
             model.load_state_dict(load_file(path))
             return model
 
-        return Network(digest(key, file_digest(path)), images.device, load)
+        return LazyModel(digest(key, file_digest(path)), images.device, load)
 
-    return Models(
+    return ModelSet(
         name=recipe.net,
         digest=recipe_digest(recipe),
         train="all",

@@ -14,7 +14,7 @@ from unlearnbench.reporting.figures.scores import FIGURES
 from unlearnbench.reporting.figures.style import SETTINGS
 from unlearnbench.reporting.html import render
 from unlearnbench.reporting.terminal import COLUMNS, Summary, cells
-from unlearnbench.results.job_result import Outcome
+from unlearnbench.results.job_result import JobResult
 from unlearnbench.results.metrics import METRICS
 from unlearnbench.results.scorecard import Scorecard, slug
 from unlearnbench.results.store import by_identity
@@ -34,33 +34,33 @@ class Report:
     def of_features(
         self, runner: Runner, scored: Sequence[tuple[Job, Scorecard]], faces: bool
     ) -> Iterator[Drawn]:
-        from unlearnbench.evaluation.references import Finished
+        from unlearnbench.evaluation.references import ExistingModel
         from unlearnbench.reporting.figures.features import cosines, tsne
         from unlearnbench.reporting.figures.patches import patch_maps
 
         first = scored[0][0]
-        harness, scored = (
-            runner.harness(first.suite),
+        evaluator, scored = (
+            runner.evaluator(first.suite),
             [s for s in scored if s[0].seed == first.seed],
         )
-        yield "cosines", "Cosines of the groups' mean features.", cosines(harness, first.seed)
+        yield "cosines", "Cosines of the groups' mean features.", cosines(evaluator, first.seed)
         caption = "t-SNE of the original's features, by group and by whether each method is right."
-        yield "tsne", caption, tsne(harness, [card for _, card in scored])
+        yield "tsne", caption, tsne(evaluator, [card for _, card in scored])
         if faces:
-            original = harness.task.models.original(first.seed)
+            original = evaluator.task.models.original(first.seed)
             models = {
-                job.label: harness.round(method, original, job.seed)[1].eval()
+                job.label: evaluator.round(method, original, job.seed)[1].eval()
                 for job, _ in scored[:MAX_MAPS]
-                if harness.task.train == "head"
-                and not isinstance(method := runner.prepare(job)[0], Finished)
+                if evaluator.task.train == "head"
+                and not isinstance(method := runner.prepare(job)[0], ExistingModel)
             }
-            if (maps := patch_maps(harness, models)) is None:
+            if (maps := patch_maps(evaluator, models)) is None:
                 self.notes.append(f"no heat maps for {first.suite}: they need a frozen CLIP ViT")
             yield "patches", "Each patch's likeness to its group's row. Do not pass this on.", maps
 
     def add(
         self,
-        outcomes: list[Outcome],
+        outcomes: list[JobResult],
         runner: Runner | None = None,
         jobs: Sequence[Job] = (),
         faces: bool = False,

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from unlearnbench.results.job_result import Outcome
+from unlearnbench.results.job_result import JobResult
 from unlearnbench.results.metrics import METRICS
 from unlearnbench.results.noise import Figures, mean, present, spread
 from unlearnbench.results.scorecard import Scorecard
@@ -59,7 +59,7 @@ def protocol_rows(runs: list[list[Scorecard]]) -> Iterator[str]:
 
 @dataclass
 class Summary:
-    outcomes: list[Outcome]
+    outcomes: list[JobResult]
     skipped: Mapping[str, str] = field(default_factory=dict)  # suites, and how to get their data
     not_run: int = 0  # checks that were deselected, or never reached
     failed: bool | None = None  # where the caller ran only some checks, whether one of them failed
@@ -74,7 +74,7 @@ class Summary:
         return bool(self.cards) and not failed and not any(o.error for o in self.outcomes)
 
     def fail(self, what: str, error: str) -> None:
-        self.outcomes.append(Outcome(suite="disk", method=what, error=error))
+        self.outcomes.append(JobResult(suite="disk", method=what, error=error))
 
     def table(self) -> Iterator[str]:
         protocols: dict[str, list[list[Scorecard]]] = {}

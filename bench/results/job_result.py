@@ -5,7 +5,7 @@ from pydantic import BaseModel, ConfigDict
 from unlearnbench.results.scorecard import Scorecard
 
 
-class Outcome(BaseModel):
+class JobResult(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     suite: str
@@ -16,5 +16,5 @@ class Outcome(BaseModel):
     protocol: str | None = None  # the id of the one that `reason` is about
 
     @classmethod
-    def of(cls, card: Scorecard) -> "Outcome":
+    def of(cls, card: Scorecard) -> "JobResult":
         return cls(suite=card.suite.name, method=card.method.label, card=card)

@@ -30,7 +30,7 @@ def prediction_margin(seeds: Sequence[float]) -> float:
     return student(count) * stdev(seeds) * math.sqrt(1 + 1 / count) if count > 1 else 0
 
 
-def three_images(groups: Sequence[Group]) -> float:
+def min_resolution(groups: Sequence[Group]) -> float:
     """How many points three test images can move the mean accuracy of these groups."""
     return 300 / (min(group.count for group in groups) * len(groups))
 

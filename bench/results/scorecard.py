@@ -29,11 +29,11 @@ Metrics = Annotated[
 ]
 
 
-class Stored(BaseModel):
+class StrictModel(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
 
 
-class Protocol(Stored):
+class ProtocolRecord(StrictModel):
     """Results are compared, gated and ranked only where all of this, `note` aside, is equal."""
 
     name: Name
@@ -65,7 +65,7 @@ class Protocol(Stored):
         return ", ".join(parts)
 
 
-class Method(Stored):
+class Method(StrictModel):
     name: Name
     role: Literal["method", "reference", "control"]
     params: dict[str, Any]
@@ -78,7 +78,7 @@ class Method(Stored):
         return " ".join([self.name, *settings])
 
 
-class Group(Stored):
+class Group(StrictModel):
     """A class or group on the scored split. Accuracies are in percent."""
 
     name: Name
@@ -90,7 +90,7 @@ class Group(Stored):
     shift: Figure
 
 
-class Head(Stored):
+class Head(StrictModel):
     bias: list[float] | None
     original_bias: list[float] | None
     effective_bias: list[float] | None = Field(description="row . mean retained feature + bias")
@@ -98,13 +98,13 @@ class Head(Stored):
     logit_spread: float = Field(description="standard deviation of the centred retained logits")
 
 
-class References(Stored):
+class References(StrictModel):
     original: Metrics
     masked: Metrics
     retrained: list[Metrics] = Field(description="one for each reference seed")
 
 
-class Recovery(Stored):
+class Recovery(StrictModel):
     """One attack. Accuracies are on the forgotten classes, in percent."""
 
     accuracy: Figure
@@ -115,7 +115,7 @@ class Recovery(Stored):
     finding: Literal["recoverable", "matches", "marked", "inconclusive", "reduced"]
 
 
-class Timing(Stored):
+class Timing(StrictModel):
     """Seconds. All but `rounds` are estimates, from a few steps taken in the same run."""
 
     rounds: Annotated[list[float], Field(min_length=1)]
@@ -134,23 +134,23 @@ class Timing(Stored):
         return costs
 
 
-class Environment(Stored):
+class Environment(StrictModel):
     device: Name
     hardware: Name
     precision: Name
     versions: dict[str, str]
 
 
-class Check(Stored):
+class Check(StrictModel):
     group: Name
     name: Name
     status: Status
     message: str
 
 
-class Scorecard(Stored):
+class Scorecard(StrictModel):
     schema_version: Literal[1]
-    suite: Protocol
+    suite: ProtocolRecord
     method: Method
     seed: int
     verdict: str

@@ -11,14 +11,14 @@ from pydantic import Field
 from pydantic_core import from_json
 
 from unlearnbench.errors import BenchError
-from unlearnbench.results.scorecard import SCHEMA_VERSION, Scorecard, Stored
+from unlearnbench.results.scorecard import SCHEMA_VERSION, Scorecard, StrictModel
 from unlearnbench.system.files import MAX_BYTES, read_text, write_file
 from unlearnbench.system.validation import validating
 
 SCHEMA = Path(__file__).with_name("scorecard.schema.json")
 
 
-class Submission(Stored):
+class Submission(StrictModel):
     """What makes a bundle a leaderboard entry."""
 
     source: Annotated[str, Field(max_length=500)]
@@ -27,7 +27,7 @@ class Submission(Stored):
     flags: list[Annotated[str, Field(max_length=500)]] = Field(description="the protocol's options")
 
 
-class Bundle(Stored):
+class Bundle(StrictModel):
     schema_version: Literal[1]
     submission: Submission | None = None
     scorecards: Annotated[list[Scorecard], Field(min_length=1)]

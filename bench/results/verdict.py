@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from unlearnbench.results.metrics import ATTACKS
-from unlearnbench.results.noise import prediction_margin, three_images
+from unlearnbench.results.noise import min_resolution, prediction_margin
 from unlearnbench.results.scorecard import Group, Recovery, References, Scorecard
 
 # Without a retrained model only these can be read. The others learn enough to recognise a class
@@ -24,7 +24,7 @@ def noise(retrained: Sequence[float], forgotten: Sequence[Group]) -> float:
     """
     share = fmean(retrained) / 100
     sampling = 300 * math.sqrt(share * (1 - share) / sum(group.count for group in forgotten))
-    return max(prediction_margin(retrained), sampling, three_images(forgotten))
+    return max(prediction_margin(retrained), sampling, min_resolution(forgotten))
 
 
 def read_attack(
@@ -73,14 +73,14 @@ def verdict(readings: Mapping[str, Recovery], groups: Sequence[Group]) -> str:
     forgotten = [group for group in groups if group.forgotten]
     retained = [group for group in groups if not group.forgotten]
     findings, most = {r.finding for r in readings.values()}, most_recovered(readings)
-    if fmean(group.accuracy for group in forgotten) > max(MAX_FA, three_images(forgotten)) + 1e-9:
+    if fmean(group.accuracy for group in forgotten) > max(MAX_FA, min_resolution(forgotten)) + 1e-9:
         return "not forgotten"
     if most is None:
         return "suppressed; audits inconclusive"
     if "recoverable" in findings:
         return f"hidden: {min(most, 1):.0%} recoverable"
     loss = fmean(group.masked - group.accuracy for group in retained)
-    if loss > max(MAX_RA_LOSS, three_images(retained)):
+    if loss > max(MAX_RA_LOSS, min_resolution(retained)):
         return f"damaged: RA {loss:.0f} points down"
     if "reduced" in findings:
         return f"suppressed: {most:.0%} recoverable"

@@ -31,7 +31,7 @@ class Plugin:
     load: Callable[[], Any]
 
 
-def squeezed(name: str) -> str:
+def normalize_name(name: str) -> str:
     """`LB-HR`, `lb_hr` and `lbhr` are one name; so are `src/mine.py:M` and `mine:M`."""
     if ":" in name:
         return re.sub(r"^(?:.*[/\\])?(.*)\.py:", r"\1:", name)
@@ -101,9 +101,12 @@ def load_registered(points: list[EntryPoint]) -> Any:
 def find(group: str, spec: str) -> Plugin:
     kind, known = group.rpartition(".")[2][:-1], registered(group)
     for name, points in known.items():
-        if squeezed(name) == squeezed(spec) or points[0].value == spec:
+        if normalize_name(name) == normalize_name(spec) or points[0].value == spec:
             rivals = [
-                p for other in known if squeezed(other) == squeezed(name) for p in known[other]
+                p
+                for other in known
+                if normalize_name(other) == normalize_name(name)
+                for p in known[other]
             ]
             chosen = points[:1] if ":" in spec else rivals
             return Plugin(name, spec if ":" in spec else name, partial(load_registered, chosen))

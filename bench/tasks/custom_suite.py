@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from unlearnbench.system.files import read_toml
 from unlearnbench.system.git import revision
 from unlearnbench.system.validation import Names, Texts, listed, split_commas, validating
-from unlearnbench.tasks.suite import Setup, Suite
+from unlearnbench.tasks.suite import Suite, TaskOptions
 
 if TYPE_CHECKING:
     from unlearnbench.tasks.task import Task
@@ -30,7 +30,7 @@ def key(default: Any, description: str, **limits: Any) -> Any:
     return Field(default, description=description, **limits)
 
 
-class Definition(BaseModel):
+class SuiteConfig(BaseModel):
     """The keys of a suite's file. Those with a description are flags of `score` too."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
@@ -96,15 +96,15 @@ class Definition(BaseModel):
         return self
 
 
-def build(definition: Definition, suite: Suite, setup: Setup) -> "Task":
-    from unlearnbench.tasks.custom_task import own_task
+def build(definition: SuiteConfig, suite: Suite, setup: TaskOptions) -> "Task":
+    from unlearnbench.tasks.custom_task import custom_task
 
-    return own_task(definition, suite, setup)
+    return custom_task(definition, suite, setup)
 
 
 def make_suite(keys: Mapping[str, Any], where: str) -> Suite:
-    with validating(where, Definition):
-        found = Definition.model_validate(keys)
+    with validating(where, SuiteConfig):
+        found = SuiteConfig.model_validate(keys)
     summary = f"the images in {found.images.name}"
     make = partial(build, found)
     return Suite(found.name, summary, make, thresholds=found.thresholds, params=found.params)

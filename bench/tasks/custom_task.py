@@ -12,15 +12,15 @@ from unlearnbench.data.readers.label_table import listed_images
 from unlearnbench.data.source import Source
 from unlearnbench.errors import BenchError
 from unlearnbench.models.clip import Clip
-from unlearnbench.models.custom import OwnArchitecture
-from unlearnbench.models.model_set import Models, Network
+from unlearnbench.models.custom import CustomArchitecture
+from unlearnbench.models.model_set import LazyModel, ModelSet
 from unlearnbench.system.hashing import digest
-from unlearnbench.tasks.custom_suite import Definition
-from unlearnbench.tasks.suite import Setup, Suite
-from unlearnbench.tasks.task import Plan, Roles, Task, assemble, forget_set
+from unlearnbench.tasks.custom_suite import SuiteConfig
+from unlearnbench.tasks.suite import Suite, TaskOptions
+from unlearnbench.tasks.task import Roles, SplitFractions, Task, assemble, forget_set
 
 
-def plan(dataset: Dataset) -> Plan:
+def plan(dataset: Dataset) -> SplitFractions:
     """The last split that the data has is scored, and those before it fill the other roles."""
     named = set(dataset.splits.tolist())
     if "all" in named and len(named) > 1:
@@ -34,14 +34,14 @@ def plan(dataset: Dataset) -> Plan:
     return {"train": {"fit": 1}, "validation": held_out, "test": {"test": 1}}
 
 
-def source_of(own: Definition) -> Source:
+def source_of(own: SuiteConfig) -> Source:
     if own.labels is None:
         return class_folders(Tree(own.images), tuple(own.classes))
     label = Groups(tuple(own.attributes)) if own.attributes else own.label
     return listed_images(own.images, own.labels, label, tuple(own.classes))
 
 
-def own_task(own: Definition, suite: Suite, setup: Setup) -> Task:
+def custom_task(own: SuiteConfig, suite: Suite, setup: TaskOptions) -> Task:
     if own.clip:
         clip = Clip(own.clip)
         if own.checkpoint:
@@ -49,10 +49,10 @@ def own_task(own: Definition, suite: Suite, setup: Setup) -> Task:
             clip = Clip(f"{name}:{own.checkpoint}", like=clip if tag else None)
         preprocess = clip.preprocess
     else:
-        architecture = OwnArchitecture(own)
+        architecture = CustomArchitecture(own)
         preprocess = Preprocess(own.size or 0, own.resize, own.interpolation)
 
-    def models(images: Images, roles: Roles, forget: tuple[int, ...]) -> Models:
+    def models(images: Images, roles: Roles, forget: tuple[int, ...]) -> ModelSet:
         classes, device = images.dataset.classes, images.device
         if own.retrained and own.forget and forget != forget_set(own.forget, classes, suite.name):
             raise BenchError(
@@ -68,8 +68,8 @@ def own_task(own: Definition, suite: Suite, setup: Setup) -> Task:
         else:
             load = architecture.loader(classes, forget, device)
             original = architecture.original(classes, device)
-            found = Models(architecture.name, original.weights, "all", lambda seed: original)
-        retrained: list[Network] = [load(file, None) for file in own.retrained if load]
+            found = ModelSet(architecture.name, original.weights, "all", lambda seed: original)
+        retrained: list[LazyModel] = [load(file, None) for file in own.retrained if load]
         if len({network.weights for network in (found.original(0), *retrained)}) <= len(retrained):
             raise BenchError(f"{suite.name}: the original and retrained weights must all differ")
         inputs = asdict(preprocess), own.mean, own.std

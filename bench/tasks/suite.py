@@ -17,7 +17,7 @@ SPLITS = ("test", "validation")
 
 
 @dataclass(frozen=True)
-class Setup:
+class TaskOptions:
     """The user's choices. What is left empty takes the suite's default."""
 
     forget: tuple[str, ...] = ()
@@ -40,7 +40,7 @@ class Suite:
 
     name: str
     summary: str
-    build: Callable[["Suite", Setup], "Task"]
+    build: Callable[["Suite", TaskOptions], "Task"]
     version: int = 1  # raise it when results stop being comparable with earlier ones
     takes: tuple[Choice, ...] = ()  # the choices that `build` reads, beyond those all suites take
     folders: tuple[str, ...] = ()  # names that its data may have in the data folder

@@ -13,13 +13,13 @@ from unlearnbench.data.decode import Preprocess
 from unlearnbench.data.labels import plain
 from unlearnbench.data.source import Source
 from unlearnbench.errors import BenchError, unknown
-from unlearnbench.models.model_set import Models
-from unlearnbench.results.scorecard import Protocol
+from unlearnbench.models.model_set import ModelSet
+from unlearnbench.results.scorecard import ProtocolRecord
 from unlearnbench.runtime.device import choose_device, precision
 from unlearnbench.system.hashing import digest
-from unlearnbench.tasks.suite import Setup, Suite
+from unlearnbench.tasks.suite import Suite, TaskOptions
 
-Plan = Mapping[str, Mapping[str, float]]
+SplitFractions = Mapping[str, Mapping[str, float]]
 Roles = Mapping[str, Tensor]
 
 MAX_MEMBERS = 2000
@@ -28,11 +28,11 @@ MAX_MEMBERS = 2000
 @dataclass(frozen=True, eq=False)
 class Task:
     suite: Suite
-    setup: Setup
+    setup: TaskOptions
     images: Images
     roles: Roles  # fit, validation, attack and test: indices into `images`
     forget: tuple[int, ...]
-    models: Models
+    models: ModelSet
     note: str | None = None  # says when the data is not the whole, official set
 
     @property
@@ -70,8 +70,8 @@ class Task:
         return fit[self.is_forgotten(fit)][: MAX_MEMBERS if self.models.trained_on_fit else 0]
 
     @cached_property
-    def protocol(self) -> Protocol:
-        return Protocol(
+    def protocol(self) -> ProtocolRecord:
+        return ProtocolRecord(
             name=self.suite.name,
             version=self.suite.version,
             data=self.images.dataset.digest,
@@ -113,13 +113,13 @@ def forget_set(names: Sequence[str], classes: Sequence[str], suite: str) -> tupl
 
 def assemble(
     suite: Suite,
-    setup: Setup,
+    setup: TaskOptions,
     *,
     source: Source,
     preprocess: Preprocess,
-    plan: Plan | Callable[[Dataset], Plan],
+    plan: SplitFractions | Callable[[Dataset], SplitFractions],
     forget: Sequence[str],
-    models: Callable[[Images, Roles, tuple[int, ...]], Models],
+    models: Callable[[Images, Roles, tuple[int, ...]], ModelSet],
     augment: Augment | None = None,
     note: Callable[[Dataset], str | None] = lambda dataset: None,
 ) -> Task:

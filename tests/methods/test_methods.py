@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import ROOT, failed
 
 from unlearnbench import evaluate
-from unlearnbench.evaluation.method_inputs import Loan, forget_request
+from unlearnbench.evaluation.method_inputs import ModelCopy, forget_request
 from unlearnbench.jobs.method_params import typed
 from unlearnbench.jobs.registry import find_method
 from unlearnbench.methods.random_label import relabel
@@ -32,7 +32,7 @@ def lend(digits):
         task, network = digits.task, digits.task.models.original(0)
         feeds = (digits.feed(network, index) for index in (task.fit, task.roles["validation"]))
         torch.manual_seed(seed)
-        return Loan(task, network).model, forget_request(task, *feeds, seed)
+        return ModelCopy(task, network).model, forget_request(task, *feeds, seed)
 
     return lend
 

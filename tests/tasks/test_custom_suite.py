@@ -96,12 +96,12 @@ def test_a_whole_network_method_trains_a_users_model(suite):
 
 
 def test_a_timm_model_loads_whole(suite):
-    from unlearnbench.tasks.suite import Setup
+    from unlearnbench.tasks.suite import TaskOptions
 
     net = timm.create_model("test_resnet", num_classes=4).eval()
     own = suite(net.state_dict(), architecture="timm:test_resnet", size=32)
     x = torch.rand(3, 3, 32, 32)
-    ours = own.build(own, Setup(device="cpu")).models.original(0).model(x)
+    ours = own.build(own, TaskOptions(device="cpu")).models.original(0).model(x)
     assert torch.allclose(ours, net(2 * x - 1), atol=1e-4)
 
 

@@ -8,7 +8,7 @@ import torch
 from matplotlib.figure import Figure
 from sklearn.manifold import TSNE
 
-from unlearnbench.evaluation.evaluator import Harness
+from unlearnbench.evaluation.evaluator import Evaluator
 from unlearnbench.evaluation.geometry import geometry
 from unlearnbench.reporting.figures.scores import MAX_GROUPS
 from unlearnbench.reporting.figures.style import BLUE, COLOURS, MARKERS, ORANGE, heat, panels, short
@@ -19,23 +19,23 @@ POINTS = 1600
 MAX_PANELS = 11
 
 
-def shown_groups(harness: Harness) -> list[int]:
+def shown_groups(evaluator: Evaluator) -> list[int]:
     """The forgotten groups, and as many others as can be told apart."""
-    forgotten = harness.task.forgotten.tolist()
+    forgotten = evaluator.task.forgotten.tolist()
     return sorted(sorted(range(len(forgotten)), key=lambda n: not forgotten[n])[:MAX_GROUPS])
 
 
-def cosines(harness: Harness, seed: int) -> Figure:
-    found, shown = geometry(harness, seed), shown_groups(harness)
+def cosines(evaluator: Evaluator, seed: int) -> Figure:
+    found, shown = geometry(evaluator, seed), shown_groups(evaluator)
     values, names = np.array(found.cosines)[np.ix_(shown, shown)], [found.groups[n] for n in shown]
     return heat(values, names, names, "cosine", ".3f", (min(float(values.min()), 0.99), 1))
 
 
-def tsne(harness: Harness, cards: Sequence[Scorecard]) -> Figure:
-    task, shown = harness.task, shown_groups(harness)
+def tsne(evaluator: Evaluator, cards: Sequence[Scorecard]) -> Figure:
+    task, shown = evaluator.task, shown_groups(evaluator)
     labels = task.images.labels[task.scored].numpy()
     rows = np.concatenate([np.flatnonzero(labels == n)[: POINTS // len(shown)] for n in shown])
-    source = harness.activations(task.models.original(cards[0].seed), task.scored)
+    source = evaluator.activations(task.models.original(cards[0].seed), task.scored)
     embed = TSNE(perplexity=min(30, (len(rows) - 1) / 3), max_iter=500, random_state=0)
     points = embed.fit_transform(source.read(torch.from_numpy(rows)).cpu().numpy())
     figure, axes = panels(1 + len(cards[:MAX_PANELS]), 3.7, 3.5)

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from matplotlib.figure import Figure
 
-from unlearnbench.evaluation.evaluator import Harness
+from unlearnbench.evaluation.evaluator import Evaluator
 from unlearnbench.models.classifier import Classifier
 from unlearnbench.models.clip_encoder import LastBlock
 from unlearnbench.reporting.figures.features import shown_groups
@@ -14,13 +14,13 @@ from unlearnbench.reporting.figures.style import panels, short
 
 
 @torch.no_grad()
-def patch_maps(harness: Harness, models: Mapping[str, Classifier]) -> Figure | None:
+def patch_maps(evaluator: Evaluator, models: Mapping[str, Classifier]) -> Figure | None:
     """For a frozen vision transformer: each patch's cosine with the group's row."""
-    task, network = harness.task, harness.task.models.original(0)
+    task, network = evaluator.task, evaluator.task.models.original(0)
     encoder = network.model.encoder
     if task.train != "head" or not isinstance(last := getattr(encoder, "last", None), LastBlock):
         return None
-    groups = shown_groups(harness)[:4]
+    groups = shown_groups(evaluator)[:4]
     labels = task.images.labels[task.scored]
     images = task.images.take(torch.stack([task.scored[labels == n][0] for n in groups]))
     patches = last.patches(
