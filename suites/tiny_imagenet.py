@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from unlearnbench.data.source import Source
     from unlearnbench.tasks.task import Task
 
+URL = "https://cs231n.stanford.edu/tiny-imagenet-200.zip"
+MD5 = "90528d7ca1a48142e341f4ef8d21d0de"  # as Avalanche and TorchX record it
+
 
 def read(path: Path) -> "Source":
     from unlearnbench.data.readers.tiny_imagenet import read_tiny_imagenet
@@ -27,7 +30,7 @@ def build(suite: Suite, setup: TaskOptions) -> "Task":
 def download(folder: Path) -> None:
     from torchvision.datasets.utils import download_url
 
-    download_url("https://cs231n.stanford.edu/tiny-imagenet-200.zip", str(folder))
+    download_url(URL, str(folder), md5=MD5)
 
 
 TINY_IMAGENET = Suite(

@@ -1,5 +1,6 @@
 """A data set as batches of tensors on a device."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,15 @@ from torch import Tensor
 
 from unlearnbench.data.dataset import Dataset
 from unlearnbench.runtime.timing import off_the_clock
+
+
+def upload(values: Tensor, device: torch.device) -> Tensor:
+    """Copy a CPU tensor to the device.
+
+    Only CUDA has read the source when a non-blocking copy returns. MPS reads it later, when a
+    temporary may have been freed.
+    """
+    return values.to(device, non_blocking=device.type == "cuda")
 
 
 @dataclass(frozen=True)
@@ -27,13 +37,16 @@ class Augment:
             mirrored = torch.rand(count, 1, generator=generator) < 0.5
             columns = torch.where(mirrored, columns.flip(1), columns)
         rows += torch.arange(count)[:, None] * height
-        rows, columns = (t.to(images.device, non_blocking=True) for t in (rows, columns))
+        rows, columns = upload(rows, images.device), upload(columns, images.device)
         pixels = rows[:, :, None] * width + columns[:, None, :]
         return images.flatten(0, 2).index_select(0, pixels.flatten()).view_as(images)
 
 
+Augmentation = Callable[[Tensor, torch.Generator], Tensor]
+
+
 class Images:
-    def __init__(self, dataset: Dataset, device: torch.device, augment: Augment):
+    def __init__(self, dataset: Dataset, device: torch.device, augment: Augmentation):
         self.dataset, self.device, self.augment = dataset, device, augment
         self.labels = torch.from_numpy(dataset.labels)
 
@@ -43,12 +56,17 @@ class Images:
         with off_the_clock():
             return torch.from_numpy(self.dataset.pixels()).to(self.device)
 
+    def prefetch(self, index: Tensor) -> None:
+        """Start to decode the next batch, so that it is ready when the device has done this one."""
+        if not self.dataset.small:
+            self.dataset.large.prefetch(index.numpy())
+
     def take(self, index: Tensor, augment: torch.Generator | None = None) -> Tensor:
-        """A new (images, 3, side, side) tensor of range 0..1, augmented if given a generator."""
+        """Return new (images, 3, height, width) of range 0..1, augmented if given a generator."""
         if self.dataset.small:
-            batch = self.resident.index_select(0, index.to(self.device, non_blocking=True))
+            batch = self.resident.index_select(0, upload(index, self.device))
         else:
-            batch = torch.from_numpy(self.dataset.decoded(index.numpy())).to(self.device)
+            batch = upload(torch.from_numpy(self.dataset.decoded(index.numpy())), self.device)
         if augment is not None:
             batch = self.augment(batch, augment)
         return batch.permute(0, 3, 1, 2).contiguous().float().div_(255)

@@ -1,8 +1,9 @@
 """A data set in one canonical order, whatever its container and the order of its rows."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property, partial
 from itertools import islice
@@ -13,8 +14,10 @@ from zipfile import ZipFile
 import numpy as np
 
 from unlearnbench.data.decode import Preprocess, decode
+from unlearnbench.data.large_images import LargeImages, decoding_threads
+from unlearnbench.data.roles import deal
 from unlearnbench.data.source import Array, Record, Source
-from unlearnbench.errors import BenchError, unknown
+from unlearnbench.errors import BenchError
 from unlearnbench.system import cache
 from unlearnbench.system.console import progress
 from unlearnbench.system.hashing import digest
@@ -23,16 +26,13 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 SMALL = 64  # images up to this side are kept decoded; larger ones are decoded by the batch
-# The attack images' outputs are held in memory, so there are at most so many a class, and in all.
-ATTACK_EACH, ATTACK_ALL = 200, 10_000
 
 
 def in_threads(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
-    """`map` on a few items at a time, so that a large source is never in memory at once."""
+    """Map a few items at a time, so that a large source is never in memory at once."""
     rest = iter(items)
-    with ThreadPoolExecutor() as pool:
-        while chunk := list(islice(rest, 64)):
-            yield from pool.map(work, chunk)
+    while chunk := list(islice(rest, 64)):
+        yield from decoding_threads(os.getpid()).map(work, chunk)
 
 
 def image_hash(pixels: Array) -> bytes:
@@ -40,82 +40,105 @@ def image_hash(pixels: Array) -> bytes:
     return hashlib.sha256(f"{height}x{width}".encode() + pixels.tobytes()).digest()[:16]
 
 
-def read_index(path: Path) -> list[Array]:
+def read_index(path: Path) -> dict[str, Array]:
     with path.open("rb") as file, np.load(file) as arrays:
-        return [arrays[name] for name in ("hashes", "labels", "splits", "classes", "order")]
+        return dict(arrays)
+
+
+def distinct_names(records: Sequence[Record]) -> list[str]:
+    """Return the images' ids, else with their splits before them, else their row numbers."""
+    splits = ["" if record.split == "all" else f"{record.split}/" for record in records]
+    ids = [record.id for record in records]
+    for names in ids, [split + name for split, name in zip(splits, ids, strict=True)]:
+        if all(ids) and len(set(names)) == len(names):
+            return names
+    rows: Counter[str] = Counter()
+    numbered = []
+    for split in splits:
+        numbered.append(f"{split}{rows[split]}")
+        rows[split] += 1
+    return numbered
 
 
 class Dataset:
-    """Images sorted by a hash of their pixels. Opening one proves that every image decodes."""
+    """Images sorted by a hash of their pixels. Opening one proves that every image decodes.
+
+    `hashes`, `labels`, `splits`, `names` and `subjects` have one entry for each image, in that
+    order. `subjects` is None where the data names none. Names are no part of the digest.
+    """
 
     def __init__(self, source: Source, preprocess: Preprocess):
         self.source, self.preprocess = source, preprocess
-        self.small = preprocess.size <= SMALL
+        self.small = max(preprocess.shape) <= SMALL
         self._key = digest(source.fingerprint(), self.small and asdict(preprocess))
         index = cache.entry("images", f"{self._key}.npz", self._write_index, read_index)
-        self.hashes, self.labels, self.splits, classes, self._order = index
-        self.classes: tuple[str, ...] = tuple(classes.tolist())
-        self.digest = digest(
-            self.hashes.tobytes(), self.labels.astype("<i8").tobytes(), self.splits.tolist()
-        )
+        self.hashes, self.labels, self.splits = index["hashes"], index["labels"], index["splits"]
+        self.names, self.files, self._order = index["names"], index["files"], index["order"]
+        self.subjects = index["subjects"] if any(index["subjects"]) else None
+        self.classes: tuple[str, ...] = tuple(index["classes"].tolist())
+        content = [self.hashes.tobytes(), self.labels.astype("<i8").tobytes(), self.splits.tolist()]
+        self.digest = digest(*content, *([] if self.subjects is None else [self.subjects.tolist()]))
 
-    def _inspect(self) -> tuple[list[tuple[bytes, str, str]], bytearray]:
-        """Each image's hash, label and split, and small images' pixels, in the source's order."""
+    def __len__(self) -> int:
+        return len(self.labels)
 
-        def inspect(record: Record) -> tuple[bytes, str, str, bytes]:
+    def _inspect(self) -> tuple[list[bytes], list[Record], bytearray]:
+        """Return the hashes, the records and small images' pixels, in the source's order."""
+
+        def inspect(record: Record) -> tuple[bytes, Record, bytes]:
             picture = decode(record.image, record.name)
             kept = self.preprocess(picture).tobytes() if self.small else b""
-            return image_hash(np.asarray(picture)), record.label, record.split, kept
+            return image_hash(np.asarray(picture)), record._replace(image=b""), kept
 
         # Tiny images decode faster than threads can hand them over.
         inspected = (map if self.small else in_threads)(inspect, self.source.records())
-        rows, pixels = [], bytearray()
+        hashes, records, pixels = [], [], bytearray()
         with progress(f"reading {self.source.path.name}", None) as bar:
-            for image, label, split, kept in inspected:
-                rows.append((image, label, split))
+            for hashed, record, kept in inspected:
+                hashes.append(hashed)
+                records.append(record)
                 pixels += kept
                 bar.update()
-        return rows, pixels
+        return hashes, records, pixels
 
     def _write_index(self, path: Path) -> None:
-        rows, pixels = self._inspect()
-        if not rows:
+        hashes, records, pixels = self._inspect()
+        if not records:
             raise BenchError(f"{self.source.path} holds no labelled images")
-        order = sorted(range(len(rows)), key=rows.__getitem__)
-        hashes, labels, splits = zip(*(rows[i] for i in order), strict=True)
-        numbered = self.source.numbered and all(map(str.isdecimal, labels))
-        classes = self.source.classes or sorted(set(labels), key=int if numbered else str)
+        rows = [(h, r.label, r.split, r.subject) for h, r in zip(hashes, records, strict=True)]
+        order = np.array(sorted(range(len(rows)), key=rows.__getitem__))
+        classes = self.source.class_order({record.label for record in records})
         numbers = {name: number for number, name in enumerate(classes)}
-        if strangers := set(labels) - set(classes):
-            raise unknown("class", min(strangers), classes, str(self.source.path))
         if self.small:
-            self._mapped(lambda: pixels, np.array(order))
+            self._mapped(lambda: pixels, order)
+        columns = {
+            "hashes": np.frombuffer(b"".join(hashes), np.uint8).reshape(-1, 16),
+            "labels": np.array([numbers[record.label] for record in records]),
+            "splits": np.array([record.split for record in records]),
+            "names": np.array(distinct_names(records)),
+            "files": np.array([record.file for record in records]),
+            "subjects": np.array([record.subject for record in records]),
+        }
+        index = {name: column[order] for name, column in columns.items()}
         with path.open("wb") as file:
-            np.savez(
-                file,
-                hashes=np.frombuffer(b"".join(hashes), np.uint8).reshape(-1, 16),
-                labels=np.array([numbers[label] for label in labels]),
-                splits=np.array(splits),
-                classes=np.array(classes),
-                order=np.array(order),
-            )
+            np.savez(file, **index, classes=np.array(classes), order=order)
 
     def _mapped(self, decoded: Callable[[], bytearray], order: Array) -> Array:
         def write(path: Path) -> None:
-            side = self.preprocess.size
+            images = np.frombuffer(decoded(), np.uint8).reshape(-1, *self.preprocess.shape, 3)
             with path.open("wb") as file:
-                np.save(file, np.frombuffer(decoded(), np.uint8).reshape(-1, side, side, 3)[order])
+                np.save(file, images[order])
 
         read = partial(np.load, mmap_mode="c")
         return np.asarray(cache.entry("images", f"{self._key}.npy", write, read))
 
     def pixels(self) -> Array:
-        """All of a small data set, mapped from the cache: (images, side, side, 3)."""
-        return self._mapped(lambda: self._inspect()[1], self._order)
+        """Return all of a small data set, mapped from the cache: (images, height, width, 3)."""
+        return self._mapped(lambda: self._inspect()[2], self._order)
 
     @cached_property
-    def pack(self) -> ZipFile:
-        """Large images' files in one archive, since some containers cannot be read out of order."""
+    def large(self) -> LargeImages:
+        """The images' files in one archive, since some containers cannot be read out of order."""
 
         def write(path: Path) -> None:
             with ZipFile(path, "w") as archive:
@@ -126,35 +149,28 @@ class Dataset:
                         with archive.open(str(number), "w") as member:
                             decode(record.image, record.name).save(member, "ppm")
 
-        return cache.entry("images", f"{self._key}.zip", write, ZipFile)
+        def read(path: Path) -> LargeImages:
+            ZipFile(path).close()
+            return LargeImages(path, self._order, self.preprocess)
+
+        return cache.entry("images", f"{self._key}.zip", write, read)
 
     def decoded(self, index: Array) -> Array:
-        """Some images of a large data set: (images, side, side, 3)."""
-        files = (self.pack.read(str(number)) for number in self._order[index])
-        images = in_threads(lambda file: self.preprocess(decode(file, "a cached image")), files)
-        return np.stack(list(images))
+        """Return some images of a large data set: (images, height, width, 3)."""
+        return self.large[index]
 
     def roles(self, plan: Mapping[str, Mapping[str, float]]) -> dict[str, Array]:
-        """Deal each split's images out to roles, class by class, in the canonical order.
+        """Return each role's images, given each role's share of a split in `plan`.
 
-        `plan` gives each role's share of a split. A split's last role takes what is left.
+        Each class is dealt on its own, and a split's last role takes what is left. Within a split,
+        all images of a subject get the same role.
         """
         dealt: dict[str, list[Array]] = {}
-        caps = {"attack": min(ATTACK_EACH, max(5, ATTACK_ALL // len(self.classes)))}
         for split, shares in plan.items():
-            inside = self.splits == split
-            for label, name in enumerate(self.classes):
-                members = np.flatnonzero(inside & (self.labels == label))
-                sizes = [
-                    min(max(1, round(share * len(members))), caps.get(role, len(members)))
-                    for role, share in list(shares.items())[:-1]
-                ]
-                if len(members) <= sum(sizes):
-                    raise BenchError(
-                        f"{self.source.path}: {name!r} has {len(members)} images in the {split} "
-                        f"split, too few to fill its parts ({', '.join(shares)})"
-                    )
-                parts = np.split(members, np.cumsum(sizes, dtype=int))
-                for role, part in zip(shares, parts, strict=True):
-                    dealt.setdefault(role, []).append(part)
+            inside = np.flatnonzero(self.splits == split)
+            subjects = None if self.subjects is None else self.subjects[inside]
+            where = f"the {split} split of " * (split != "all") + str(self.source.path)
+            roles = deal(self.labels[inside], subjects, self.classes, shares, where)
+            for number, role in enumerate(shares):
+                dealt.setdefault(role, []).append(inside[roles == number])
         return {role: np.sort(np.concatenate(parts)) for role, parts in dealt.items()}

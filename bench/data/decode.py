@@ -9,12 +9,13 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from unlearnbench.data.source import Array
 from unlearnbench.errors import BenchError
 
-MAX_PIXELS = 128_000_000
-Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS or MAX_PIXELS, MAX_PIXELS)
+MAX_PIXELS = 128_000_000  # Pillow warns of a large image from 89 million on, and refuses twice that
+
+Size = int | tuple[int, int]  # a side, or (height, width)
 
 
 def decode(image: bytes | Array, name: str) -> Image.Image:
-    """An upright RGB image. Transparency is dropped, as torchvision and open_clip drop it."""
+    """Return an upright RGB image. Transparency is dropped, as torchvision drops it."""
     if not isinstance(image, bytes):
         return Image.fromarray(image)
     try:
@@ -36,22 +37,38 @@ def decode(image: bytes | Array, name: str) -> Image.Image:
         raise BenchError(f"{name} is cut short or damaged ({error}); replace it") from error
 
 
+def height_and_width(size: Size) -> tuple[int, int]:
+    return (size, size) if isinstance(size, int) else size
+
+
 @dataclass(frozen=True)
 class Preprocess:
-    """Scale the shorter side to `resize` (by default `size`) and keep the central square.
+    """torchvision's `Resize(resize)` and then `CenterCrop(size)`, with the same rounding.
 
-    With `squash`, both sides are scaled. The rounding is torchvision's, so that a model gets
-    the pixels that it was trained on.
+    A single number scales the shorter side, and a pair scales both sides, as `squash` does.
+    `resize` is `size` by default.
     """
 
-    size: int
-    resize: int | None = None
+    size: Size
+    resize: Size | None = None
     interpolation: str = "bicubic"
     squash: bool = False
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return height_and_width(self.size)
+
     def __call__(self, picture: Image.Image) -> Array:
-        side, shorter = self.resize or self.size, min(picture.size)
-        width, height = (side if self.squash else int(side * n / shorter) for n in picture.size)
+        """Return the pixels as (height, width, 3)."""
+        resize, (rows, columns) = self.resize or self.size, self.shape
+        if isinstance(resize, int) and not self.squash:
+            width, height = (int(resize * side / min(picture.size)) for side in picture.size)
+        else:
+            height, width = height_and_width(resize)
         picture = picture.resize((width, height), Image.Resampling[self.interpolation.upper()])
-        left, top = (round((n - self.size) / 2) for n in (width, height))
-        return np.asarray(picture)[top : top + self.size, left : left + self.size]
+        # Pillow fills what lies outside the image with black, as torchvision pads it.
+        left, top = (
+            round(spare / 2) if spare >= 0 else -(-spare // 2)
+            for spare in (width - columns, height - rows)
+        )
+        return np.asarray(picture.crop((left, top, left + columns, top + rows)))

@@ -1,14 +1,18 @@
 """Label files as people save them."""
 
 import csv
-import json
+import io
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
+from unlearnbench.data.names import as_text
 from unlearnbench.errors import BenchError, unknown
 
 IMAGE_COLUMNS = ("image_id", "image", "file", "filename", "file_name", "path", "image_path", "img")
+ID_COLUMNS = (*IMAGE_COLUMNS, "filepath", "file_path", "image_name", "id")
 TRUTH = {
     **dict.fromkeys(["1", "+1", "1.0", "true", "yes"], True),
     **dict.fromkeys(["-1", "-1.0", "0", "0.0", "false", "no"], False),
@@ -22,7 +26,7 @@ class Row(NamedTuple):
 
 
 def plain(name: str) -> str:
-    """A column's name without the letter case and word separators that vary between copies."""
+    """Return a name without the letter case and word separators that vary between copies."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
@@ -39,6 +43,25 @@ def cells(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in row]
 
 
+def parsed(
+    lines: list[str], start: int, separator: str, file: str
+) -> Iterator[tuple[str, list[str]]]:
+    """Yield each row's first line and its cells. A quoted cell may span several lines."""
+    rest = (f"{line.strip()}\n" if separator == " " else line for line in lines[start:])
+    # The extra line is a row of its own unless a quote that was never closed swallows it.
+    reader = csv.reader(chain(rest, ["\n"]), delimiter=separator, skipinitialspace=True)
+    where = f"{file}, line {start + 1}"
+    with suppress(csv.Error):  # such a cell can also pass the reader's limit on its length
+        for row in reader:
+            if start + reader.line_num > len(lines):
+                if not row:
+                    return
+                break
+            yield where, [cell.strip() for cell in row]
+            where = f"{file}, line {start + reader.line_num + 1}"
+    raise BenchError(f"{where} opens a quote that is never closed")
+
+
 def separator_of(line: str) -> str:
     try:
         return csv.Sniffer().sniff(line.strip().replace('"', ""), ",;\t| ").delimiter
@@ -49,16 +72,15 @@ def separator_of(line: str) -> str:
 def read_rows(
     raw: bytes, file: str, columns: Sequence[str] = (), optional: Sequence[str] = ()
 ) -> Iterator[Row]:
-    """Each image's values in `columns`, then in `optional` ("" where there is no such column).
+    """Yield each image's values in `columns`, then in `optional` ("" where the table lacks it).
 
     The header is the first row that names all of `columns`. With no `columns`, the table starts
     at the first row that names an image file, and its second column is read.
     """
-    # UTF-8, -16 or -32. Other bytes show as escapes, so different names stay different.
-    text = raw.decode(json.detect_encoding(raw), "backslashreplace")
-    lines = [(f"{file}, line {n}", line) for n, line in enumerate(text.splitlines(), 1)]
-    start, separator, header = find_start([line for _, line in lines], file, columns)
-    rows = ((where, cells(line, separator)) for where, line in lines[start:])
+    lines = io.StringIO(as_text(raw), newline=None).readlines()
+    start, separator, header = find_start(lines, file, columns)
+    rows = parsed(lines, start, separator, file)
+    wanted = [plain(name) for name in (*columns, *optional)]
     seen: dict[str, list[str]] = {}
     places: list[int | None] = []
     for where, row in rows:
@@ -67,8 +89,9 @@ def read_rows(
         if not seen:
             if separator == " " and len(row) == len(header) + 1:  # as in CelebA's own file
                 header = ["image", *header]
-            named = [header.index(name) for name in IMAGE_COLUMNS if name in header]
-            wanted = [plain(name) for name in (*columns, *optional)]
+            # A first column with a name of its own is the image's, whatever "id" may hold.
+            known = IMAGE_COLUMNS if header and header[0] not in ("", *wanted) else ID_COLUMNS
+            named = [header.index(name) for name in known if name in header]
             places = [named[0] if named else 0]
             places += [header.index(name) if name in header else None for name in wanted] or [1]
             width = len(header or row)
@@ -85,7 +108,7 @@ def read_rows(
 
 
 def find_start(lines: list[str], file: str, columns: Sequence[str]) -> tuple[int, str, list[str]]:
-    """The first line of data, the separator, and the header's names."""
+    """Return the first line of data, the separator, and the header's names."""
     widest: list[str] = []
     for number, line in enumerate(lines[:100]):
         separator = separator_of(line)

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from unlearnbench.errors import unknown
 from unlearnbench.system.hashing import digest, file_digest
 
 Array = NDArray[Any]
-READERS_VERSION = 1
+READERS_VERSION = 2
 
 SPLIT_NAMES = {
     **dict.fromkeys(["train", "training", "0"], "train"),
@@ -20,11 +21,20 @@ SPLIT_NAMES = {
 }
 
 
+def split_named(word: str, where: str) -> str:
+    if word.casefold() not in SPLIT_NAMES:
+        raise unknown("split", word, ["train", "validation", "test"], where)
+    return SPLIT_NAMES[word.casefold()]
+
+
 class Record(NamedTuple):
     split: str  # train, validation or test; "all" where the data names none
     label: str
     name: str  # says which image is meant, in messages
     image: bytes | Array  # a file's bytes, or pixels as (height, width, 3)
+    id: str = ""  # the name by which the user knows the image; without one it gets its row number
+    subject: str = ""  # the person, patient or customer that the image belongs to
+    file: str = ""  # its path below the images' folder, where that is not its id
 
 
 @dataclass(frozen=True)
@@ -41,14 +51,27 @@ class Source:
     settings: object = None
     classes: tuple[str, ...] = ()
     numbered: bool = False  # whether labels that are all numbers sort by their value
+    likely_classes: tuple[str, ...] = ()  # an order that holds if the labels are among these names
+
+    def class_order(self, labels: set[str]) -> list[str]:
+        """Return the classes in the order of the model's outputs, given the labels that occur."""
+        if self.classes:
+            if strangers := labels - set(self.classes):
+                raise unknown("class", min(strangers), self.classes, str(self.path))
+            return list(self.classes)
+        if labels <= set(self.likely_classes):
+            return [name for name in dict.fromkeys(self.likely_classes) if name in labels]
+        return sorted(labels, key=int if self.numbered and all(map(str.isdecimal, labels)) else str)
 
     def fingerprint(self) -> str:
-        """A digest of the bytes on disk, taken without decoding an image."""
+        """Return a digest of the bytes on disk, taken without decoding an image."""
         content: object = [(file.name, file_digest(file)) for file in self.containers]
         if not self.containers:
             total = hashlib.sha256()
-            for split, label, _, image in self.records():
+            for split, label, _, image, *names in self.records():
                 raw = image if isinstance(image, bytes) else image.tobytes()
-                total.update(repr((split, label, len(raw))).encode() + raw)
+                size = len(raw) if isinstance(image, bytes) else image.shape
+                total.update(repr((split, label, names, size)).encode() + raw)
             content = total.hexdigest()
-        return digest(READERS_VERSION, content, self.settings, self.classes, self.numbered)
+        order = self.classes, self.numbered, self.likely_classes
+        return digest(READERS_VERSION, content, self.settings, order)

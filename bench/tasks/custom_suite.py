@@ -41,6 +41,7 @@ class SuiteConfig(BaseModel):
     labels: Path | None = key(None, "a table with a row for each image")
     label: str = key("label", "its column of class names")
     attributes: Names = key([], "or its yes-or-no columns, whose combinations are the groups")
+    subject: str | None = key(None, "its column that says whose image each one is")
     classes: Classes = key([], "the classes in the order of the model's outputs; else sorted")
     architecture: str | Callable[..., Any] = key(
         ..., "torchvision:NAME, timm:NAME, open_clip:NAME, file.py:Class or package.module:Class"

@@ -38,7 +38,7 @@ def source_of(own: SuiteConfig) -> Source:
     if own.labels is None:
         return class_folders(Tree(own.images), tuple(own.classes))
     label = Groups(tuple(own.attributes)) if own.attributes else own.label
-    return listed_images(own.images, own.labels, label, tuple(own.classes))
+    return listed_images(own.images, own.labels, label, tuple(own.classes), own.subject)
 
 
 def custom_task(own: SuiteConfig, suite: Suite, setup: TaskOptions) -> Task:

@@ -1,6 +1,6 @@
 """CelebA: the official folder or zip, torchvision's root, Kaggle's CSV files, or Parquet.
 
-Only the validation and test partitions are read.
+The training partition and the people's identities are read only where a suite asks for them.
 """
 
 from collections.abc import Iterator
@@ -15,6 +15,8 @@ from unlearnbench.errors import BenchError, unknown
 
 ATTRIBUTES = ("list_attr_celeba.txt", "list_attr_celeba.csv")
 PARTITION = ("list_eval_partition.txt", "list_eval_partition.csv")
+IDENTITIES = ("identity_celeba.txt", "identity_celeba.csv")
+HELD_OUT = ("validation", "test")
 IMAGES = "img_align_celeba.zip"
 
 
@@ -24,8 +26,10 @@ def label_file(tree: Tree, names: tuple[str, ...]) -> str:
     raise BenchError(f"{tree.path} has no {' or '.join(names)}; put CelebA's copy of it there")
 
 
-def labelled(tree: Tree, groups: Groups) -> Iterator[tuple[str, str, str, str]]:
-    """Each validation and test image's split, group, file name and place in the label file."""
+def labelled(
+    tree: Tree, groups: Groups, wanted: tuple[str, ...]
+) -> Iterator[tuple[str, str, str, str]]:
+    """Yield each wanted image's split, group, file name and place in the label file."""
     attributes, partition = label_file(tree, ATTRIBUTES), label_file(tree, PARTITION)
     splits = {}
     for row in read_rows(tree.read(partition), tree.show(partition)):
@@ -36,9 +40,9 @@ def labelled(tree: Tree, groups: Groups) -> Iterator[tuple[str, str, str, str]]:
         split = splits.pop(row.image.casefold(), None)
         if split is None:
             raise BenchError(f"{row.where} lists {row.image!r}, which {partition} lacks")
-        if split != "train":
+        if split in wanted:
             yield split, groups.name(row.values, row.where), row.image, row.where
-    if unlabelled := [image for image, split in splits.items() if split != "train"]:
+    if unlabelled := [image for image, split in splits.items() if split in wanted]:
         raise BenchError(
             f"{tree.show(attributes)} has no row for {unlabelled[0]!r}, which {partition} lists; "
             "is it cut short?"
@@ -51,30 +55,45 @@ def image_tree(tree: Tree) -> Tree:
     return Tree(tree.path / archive) if archive and not unpacked else tree
 
 
-def read_celeba(path: Path, groups: Groups) -> Source:
+def identities(tree: Tree) -> dict[str, str]:
+    file = label_file(tree, IDENTITIES)
+    return {row.image: row.values[0] for row in read_rows(tree.read(file), tree.show(file))}
+
+
+def read_celeba(
+    path: Path, groups: Groups, splits: tuple[str, ...] = HELD_OUT, people: bool = False
+) -> Source:
+    """With `people`, each image's subject is the number of the person that it shows."""
     tree = Tree(path.parent if path.name.casefold() == IMAGES else path)
-    settings = ("celeba", groups.attributes)
+    settings = ("celeba", groups.attributes, splits, people)
     if files := parquet.parquet_files(tree):
-        files = tuple(file for file in files if parquet.split_of(file) != "train")
+        files = tuple(file for file in files if parquet.split_of(file) in splits)
+        columns = [*zip(groups.attributes), *([("celeb_id", "identity")] if people else [])]
 
         def from_parquet() -> Iterator[Record]:
             parquet.check_shards(files)
             for file in files:
                 split = parquet.split_of(file)
-                for name, image, values in parquet.rows(file, *zip(groups.attributes)):
-                    yield Record(split, groups.name(values, name), name, image)
+                for where, image, values, name in parquet.rows(file, *columns):
+                    person = str(values.pop()) if people else ""
+                    yield Record(split, groups.name(values, where), where, image, name, person)
 
         return Source(path, from_parquet, files, settings, groups.names())
 
     images = image_tree(tree)
 
     def from_files() -> Iterator[Record]:
-        finder = ImageFinder(images)
-        listed = [(s, g, finder.find(file, where)) for s, g, file, where in labelled(tree, groups)]
-        for split, group, name in listed:
-            yield Record(split, group, images.show(name), images.read(name))
+        finder, persons = ImageFinder(images), identities(tree) if people else {}
+        rows = list(labelled(tree, groups, splits))
+        names = [finder.find(file, where) for _, _, file, where in rows]
+        for (split, group, file, where), name in zip(rows, names, strict=True):
+            if people and file not in persons:
+                raise BenchError(f"{where} lists {file!r}, which {IDENTITIES[0]} lacks")
+            person = persons.get(file, "")
+            yield Record(split, group, images.show(name), images.read(name), file, person, name)
 
     containers = images.containers()
     if images is not tree:
-        containers += tuple(tree.path / label_file(tree, n) for n in (ATTRIBUTES, PARTITION))
+        tables = (ATTRIBUTES, PARTITION, IDENTITIES) if people else (ATTRIBUTES, PARTITION)
+        containers += tuple(tree.path / label_file(tree, names) for names in tables)
     return Source(path, from_files, containers, settings, groups.names())

@@ -94,9 +94,9 @@ def read_cifar(path: Path, count: int, classes: tuple[str, ...] = ()) -> Source:
 
 def layout(path: Path, count: int) -> Source:
     wanted = [META[count], *BATCHES[count]]
-    if path.is_file() and path.suffix.casefold() != ".zip":
+    if path.is_file() and path.suffix.casefold() not in (".zip", *parquet.SUFFIXES):
         return Source(path, lambda: from_batches(unpack(path, wanted), count, path), (path,))
-    tree = Tree(path)
+    tree = Tree(path.parent if path.suffix.casefold() in parquet.SUFFIXES else path)
     if found := {name: file for name in wanted if (file := tree.find(name))}:
         return Source(
             path,
@@ -111,8 +111,8 @@ def layout(path: Path, count: int) -> Source:
             parquet.check_shards(files)
             for file in files:
                 split = parquet.split_of(file)
-                for name, image, (label,) in parquet.rows(file, ("fine_label", "label")):
-                    yield Record(split, str(label), name, image)
+                for where, image, (label,), name in parquet.rows(file, ("fine_label", "label")):
+                    yield Record(split, str(label), where, image, name)
 
         return Source(path, records, files)
     return class_folders(tree)

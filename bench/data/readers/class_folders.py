@@ -23,7 +23,7 @@ def class_folders(tree: Tree, classes: tuple[str, ...] = ()) -> Source:
             if not folders or not split:
                 layout = "train, val or test, then class" if has_splits else "class"
                 raise BenchError(f"{tree.show(name)} is outside the {layout} folders; move it")
-            yield Record(split, folders[0], tree.show(name), tree.read(name))
+            yield Record(split, folders[0], tree.show(name), tree.read(name), name)
 
     return Source(tree.path, records, tree.containers(), "folders", classes)
 

@@ -4,9 +4,10 @@ import os
 import zlib
 from collections.abc import Iterator
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
+from unlearnbench.data.names import NameIndex, some
 from unlearnbench.errors import BenchError
 from unlearnbench.system.files import read_file
 
@@ -85,20 +86,12 @@ class ImageFinder:
     """Finds the image that a label file lists, by the end of its path and in any letter case."""
 
     def __init__(self, tree: Tree):
-        self.tree = tree
-        self.by_file: dict[str, list[str]] = {}
-        for name in tree.names:
-            self.by_file.setdefault(name.rpartition("/")[2].casefold(), []).append(name)
+        self.tree, self.index = tree, NameIndex(tree.names, tree.path.name)
 
     def find(self, listed: str, where: str) -> str:
-        path = PurePosixPath(listed.replace("\\", "/"))
-        candidates = self.by_file.get(path.name.casefold(), [])
-        if str(path) in candidates:
-            return str(path)
-        ending = f"/{path}".casefold()
-        found = [name for name in candidates if f"/{name}".casefold().endswith(ending)]
+        found = [self.tree.names[number] for number in self.index.matches(listed)]
         if not found:
             raise BenchError(f"{where} lists {listed!r}, which is not in {self.tree.path}")
         if len(found) > 1 and len({self.tree.read(name) for name in found}) > 1:
-            raise BenchError(f"{where} lists {listed!r}, which could be {' or '.join(found)}")
+            raise BenchError(f"{where} lists {listed!r}, which could be {some(found, ' or ')}")
         return found[0]

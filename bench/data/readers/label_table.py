@@ -6,26 +6,33 @@ from pathlib import Path
 from unlearnbench.data.groups import Groups
 from unlearnbench.data.labels import read_rows
 from unlearnbench.data.readers.file_tree import MAX_FILE_BYTES, ImageFinder, Tree
-from unlearnbench.data.source import SPLIT_NAMES, Record, Source
-from unlearnbench.errors import BenchError, unknown
+from unlearnbench.data.source import Record, Source, split_named
+from unlearnbench.errors import BenchError
 from unlearnbench.system.files import read_file
 
 
 def listed_images(
-    images: Path, table: Path, label: str | Groups, classes: tuple[str, ...] = ()
+    images: Path,
+    table: Path,
+    label: str | Groups,
+    classes: tuple[str, ...] = (),
+    subject: str | None = None,
 ) -> Source:
     """`label` is the column of class names, or the attribute columns. `split` is optional."""
     columns = label.attributes if isinstance(label, Groups) else (label,)
+    columns += (subject,) if subject else ()
     classes = classes or (label.names() if isinstance(label, Groups) else ())
 
     def records() -> Iterator[Record]:
         tree = Tree(images)
         finder = ImageFinder(tree)
         spellings = {name.casefold(): name for name in classes}
+        owners: dict[str, str] = {}  # subjects that differ only in letter case are one subject
         for row in read_rows(read_file(table, MAX_FILE_BYTES), str(table), columns, ["split"]):
             *values, split = row.values
-            if split and split.casefold() not in SPLIT_NAMES:
-                raise unknown("split", split, ["train", "validation", "test"], row.where)
+            owner = values.pop() if subject else ""
+            owner = owners.setdefault(owner.casefold(), owner)
+            split = split_named(split, row.where) if split else "all"
             group = label.name(values, row.where) if isinstance(label, Groups) else values[0]
             known = spellings.setdefault(group.casefold(), group)
             if known != group and not classes:
@@ -34,7 +41,6 @@ def listed_images(
                     "list the `classes` in the suite"
                 )
             name = finder.find(row.image, row.where)
-            split = SPLIT_NAMES.get(split.casefold(), "all")
-            yield Record(split, known, tree.show(name), tree.read(name))
+            yield Record(split, known, tree.show(name), tree.read(name), row.image, owner, name)
 
     return Source(images, records, classes=classes, numbered=True)

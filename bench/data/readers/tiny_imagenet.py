@@ -22,10 +22,10 @@ def read_tiny_imagenet(path: Path) -> Source:
         for name in tree.names:
             if name.startswith(train) and not name.endswith(".txt"):
                 label = name.removeprefix(train).partition("/")[0]
-                yield Record("train", label, tree.show(name), tree.read(name))
+                yield Record("train", label, tree.show(name), tree.read(name), name)
         finder = ImageFinder(tree)
         for row in read_rows(tree.read(annotations), tree.show(annotations)):
             name = finder.find(row.image, row.where)
-            yield Record("test", row.values[0], tree.show(name), tree.read(name))
+            yield Record("test", row.values[0], tree.show(name), tree.read(name), name)
 
     return Source(path, records, tree.containers(), "tiny-imagenet")
