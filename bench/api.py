@@ -3,23 +3,37 @@
 from collections.abc import Mapping
 from typing import Any
 
-from unlearnbench.errors import BenchError
+from unlearnbench.errors import BenchError, MethodError, NotApplicable
 from unlearnbench.jobs import method_params as settings
-from unlearnbench.jobs.options import make_options
-from unlearnbench.jobs.plan import Job, Plan
+from unlearnbench.jobs.executors import InProcess, LocalWorkers, run_one
+from unlearnbench.jobs.judging import GatedRun
+from unlearnbench.jobs.outputs import write_outputs
+from unlearnbench.jobs.plan import Plan
+from unlearnbench.jobs.project import make_options
 from unlearnbench.jobs.registry import find_method
-from unlearnbench.jobs.runner import Runner
+from unlearnbench.results.job_result import JobResult
 from unlearnbench.results.scorecard import Scorecard
-from unlearnbench.results.store import save_baseline, save_scorecard
 from unlearnbench.system.imports import METHODS, Plugin, registered
 from unlearnbench.tasks.suite import Suite
 
 
-def as_plugin(kind: type) -> Plugin:
+def as_plugin(method: object) -> Plugin:
+    if isinstance(method, str):
+        return find_method(method)
+    kind = method if isinstance(method, type) else type(method)
     target = f"{kind.__module__}:{kind.__qualname__}"
     names = [name for name, points in registered(METHODS).items() if points[0].value == target]
     name = names[0] if names else target
-    return Plugin(name, name, lambda: kind)
+    return Plugin(name, name, lambda: kind, None if method is kind else method)
+
+
+def unusual_settings(plugin: Plugin, defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings in which an instance differs from what its class would run with."""
+    known = settings.fields(plugin)
+    if hidden := [name for name in known if not hasattr(plugin.instance, name)]:
+        raise BenchError(f"{plugin.name} does not keep {hidden[0]!r}; pass its class and params")
+    own = {name: getattr(plugin.instance, name) for name in known}
+    return {k: v for k, v in own.items() if repr(v) != repr(defaults.get(k, known[k].default))}
 
 
 def evaluate(
@@ -32,31 +46,38 @@ def evaluate(
     """Run one method on one suite with one seed, and return its checked scorecard.
 
     `method` is a name, a class or an instance. A name or a class takes the suite's settings, and
-    then `params`; an instance runs with exactly its own. `options` are the command line's, such
-    as `forget=["cat"]` or `seed=1`. Nothing is written unless `scorecards` names a folder.
+    then `params`; an instance runs exactly as it is. `options` are the command line's, such as
+    `forget=["cat"]` or `seed=1`. No scorecard is written unless `scorecards` names a folder. The
+    method runs in this process, or in a worker if `time_limit` is given.
     """
     if "seeds" in options or "param" in options:
         raise BenchError("evaluate() makes one scorecard; give it `seed` and `params`")
-    is_instance = not isinstance(method, str | type)
-    kind = method if isinstance(method, type) else type(method)
-    plugin = find_method(method) if isinstance(method, str) else as_plugin(kind)
-    named = {"suite": [suite] if isinstance(suite, str) else []}
-    chosen = make_options({**options, **named, "seeds": 1})
-    plan = Plan(chosen, [plugin], [] if isinstance(suite, str) else [suite], grid={})
-    runner, job = Runner(plan), plan.jobs[0]
-    explicit = settings.typed(plugin, params or {}, "params")
-    if is_instance:
-        fields, defaults = settings.fields(plugin), runner.defaults(job)
-        if hidden := [name for name in fields if not hasattr(method, name)]:
-            raise BenchError(
-                f"{plugin.name} does not keep {hidden[0]!r}; pass its class and params"
-            )
-        usual = {name: defaults.get(name, field.default) for name, field in fields.items()}
-        own = {name: getattr(method, name) for name in fields}
-        explicit = {k: v for k, v in own.items() if repr(v) != repr(usual[k])} | explicit
-    card = runner.evaluate(Job(job.suite, job.method, explicit, job.seed))
-    if "scorecards" in options:
-        save_scorecard(card, chosen.scorecards)
-    if chosen.save_baseline:
-        save_baseline([card], chosen.save_baseline)
-    return card
+    plugin, suites = as_plugin(method), [] if isinstance(suite, str) else [suite]
+    if plugin.instance is not None and params:
+        raise BenchError("an instance runs with its own settings; pass its class with `params`")
+    in_worker = "time_limit" in options
+    if in_worker and (suites or not isinstance(method, str)):
+        raise BenchError(
+            "`time_limit` needs a worker: name the method and suite, as in file.py:Name"
+        )
+    chosen = make_options(
+        {"summary": None, **options, "suite": [] if suites else [suite], "seeds": 1}
+    )
+    executor = LocalWorkers() if in_worker else InProcess([plugin], suites)
+    grid = {name: [value] for name, value in (params or {}).items()}
+    run = GatedRun(plan := Plan(chosen, executor, [plugin], suites, grid))
+    (job,) = run.jobs
+    if isinstance(executor, LocalWorkers):
+        result = run_one(executor, job)
+        if result.card is None:
+            raise (MethodError if result.failed else NotApplicable)(result.message)
+    else:
+        if plugin.instance is not None:
+            recorded = settings.recorded(unusual_settings(plugin, executor.runner.defaults(job)))
+            job = plan.job(job.suite, job.method, ({}, recorded), job.seed).but(audits=job.audits)
+        result = JobResult.of(executor.runner.measure(job))
+    summary = run.summary([result := run.finish(job, result, save="scorecards" in options)])
+    write_outputs(summary, run.gate, chosen)
+    if result.card is None or summary.errors:
+        raise BenchError(result.message or summary.errors[0])
+    return result.card

@@ -4,9 +4,9 @@ from typing import Any
 
 from unlearnbench.api import evaluate
 from unlearnbench.errors import MethodError, NotApplicable
+from unlearnbench.results.fields import TRAIN_LEVELS
 from unlearnbench.results.metrics import TIMES
 from unlearnbench.results.scorecard import Scorecard
-from unlearnbench.tasks.suite import TRAIN_LEVELS
 
 
 def check_method(method: object, **options: Any) -> Scorecard:

@@ -10,16 +10,17 @@ from statistics import stdev
 from faults import FAULTS
 
 from unlearnbench.gate.regression import badness
+from unlearnbench.jobs.executors import InProcess
+from unlearnbench.jobs.judging import GatedRun
 from unlearnbench.jobs.options import Options
 from unlearnbench.jobs.plan import Plan
-from unlearnbench.jobs.runner import Runner
 from unlearnbench.results.metrics import METRICS
 from unlearnbench.system.imports import Plugin
 
 
 def outcomes(plugins=(), **options):
-    runner = Runner(Plan(Options(suite=["digits"], **options), plugins))
-    return [runner.outcome(job, save=False) for job in runner.plan.jobs]
+    run = GatedRun(Plan(Options(suite=["digits"], **options), InProcess(plugins), plugins))
+    return [run.run(job, save=False) for job in run.jobs]
 
 
 def planted(fault, **options):

@@ -18,10 +18,9 @@ from torchvision.transforms import ToTensor
 
 from unlearnbench import evaluate
 from unlearnbench.evaluation.evaluator import Evaluator
-from unlearnbench.evaluation.feature_cache import batch_size
-from unlearnbench.evaluation.method_inputs import ModelCopy
+from unlearnbench.evaluation.model_copy import ModelCopy
 from unlearnbench.evaluation.predictions import through_model
-from unlearnbench.gate.baselines import committed_results
+from unlearnbench.jobs.judging import committed_results
 from unlearnbench.jobs.registry import find_suite
 from unlearnbench.methods.finetune import Finetune
 from unlearnbench.models.clip import Clip
@@ -122,7 +121,7 @@ def clip():
         pictures, lambda x, y: model.encode_image(x), 32, count // 32, DEVICE
     )
     source = bench.activations(task.models.original(0), task.scored[:count])
-    encoder, parts = source.network.model.encoder, source.index.split(batch_size(task.images))
+    encoder, parts = source.network.model.encoder, source.index.split(task.batch_size)
     own = count / best_of(2, lambda: [encoder(task.images.take(part)) for part in parts], DEVICE)
     show(
         "CLIP ViT-B/32 from JPEG files",

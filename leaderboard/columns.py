@@ -2,17 +2,16 @@
 
 from typing import NamedTuple
 
-from unlearnbench.leaderboard.ranking import Standing, Table, margin
+from unlearnbench.leaderboard.ranking import Standing, Table
 from unlearnbench.results.metrics import METRICS
-from unlearnbench.results.noise import mean
+from unlearnbench.results.noise import margin, mean
 from unlearnbench.results.verdict import worst_verdict
 
 FIGURES = ("fa", "ra", "rs", "dp", "bsc", "mbg", "mbs")
 RULES = {
     True: "Methods that forget and retain come first, by distance from the retrained model: "
     "0 is the same on every audit, and 1 is as far as the original.",
-    False: "No retrained model exists. Methods that forget and retain come first, by the "
-    "accuracy gap between the retained groups (DP retained).",
+    False: "No retrained model exists. So forgetting cannot be ranked, and this table names no winner.",
 }
 KEY = (
     "± is half of a 95% interval, = marks a tie within the noise, and brackets a method that "

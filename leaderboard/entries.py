@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from unlearnbench.errors import BenchError
 from unlearnbench.results.scorecard import Scorecard, slug
 from unlearnbench.results.store import (
-    Bundle,
     Submission,
+    as_bundle,
     by_identity,
     json_files,
-    load_bundle,
     read_once,
+    read_stored,
 )
 from unlearnbench.system.files import read_text, write_file
 from unlearnbench.system.hashing import digest
@@ -34,6 +34,7 @@ class Entry:
     cards: list[Scorecard]
     submission: Submission | None = None
     rerun: bool = False
+    stored: str = ""  # a digest of its file's JSON, as it is stored
 
     @property
     def card(self) -> Scorecard:
@@ -48,8 +49,7 @@ class Entry:
     @property
     def mark(self) -> str:
         """Its line in the list of re-run entries. Any edit to the entry changes it."""
-        bundle = Bundle(schema_version=1, submission=self.submission, scorecards=self.cards)
-        return f"{digest(bundle.model_dump(exclude_defaults=True))} {self.place.as_posix()}"
+        return f"{self.stored} {self.place.as_posix()}"
 
     @property
     def link(self) -> str | None:
@@ -62,7 +62,7 @@ def is_pinned(source: str) -> bool:
 
 
 def refuse_irregular(entry: Entry, where: object) -> None:
-    """What `submit` would never write."""
+    """Raise if the entry breaks a rule of submission."""
     assert entry.submission is not None
     cards, first = entry.cards, entry.card
     faults = {
@@ -72,7 +72,7 @@ def refuse_irregular(entry: Entry, where: object) -> None:
         ),
         "its seeds do not count from 0": [c.seed for c in cards] != list(range(len(cards))),
         "it was not scored on the test split": first.suite.split != "test",
-        "it lacks the relearning audit": any(c.metrics["relearned"] is None for c in cards),
+        "it lacks the full audits": not all(card.full_audits for card in cards),
     }
     if fault := next((text for text, found in faults.items() if found), None):
         raise BenchError(f"{where}: {fault}; make the entry with `unlearnbench submit`")
@@ -89,8 +89,8 @@ def record_rerun(entry: Entry, folder: Path) -> None:
 
 
 def load_entry(file: Path) -> Entry:
-    bundle = load_bundle(file, MAX_ENTRY_BYTES)
-    entry = Entry(bundle.scorecards, bundle.submission)
+    bundle = as_bundle(content := read_stored(file, MAX_ENTRY_BYTES), file)
+    entry = Entry(bundle.scorecards, bundle.submission, stored=digest(content))
     if entry.submission:
         refuse_irregular(entry, file)
     return entry
@@ -112,7 +112,7 @@ def load_entries(paths: Iterable[Path]) -> list[Entry]:
                 continue
             owners[entry.card.identity] = file
             rerun = entry.place.as_posix() in marked and entry.mark in marks
-            entries.append(Entry(entry.cards, entry.submission, rerun))
+            entries.append(replace(entry, rerun=rerun))
     for identity, cards in by_identity(loose).items():
         if identity in owners:
             raise BenchError(f"{seen[cards[0].file_name]} repeats the entry {owners[identity]}")

@@ -9,7 +9,7 @@ import numpy as np
 from unlearnbench.results import accuracy
 from unlearnbench.results.head_bias import head_metrics
 from unlearnbench.results.scorecard import Scorecard
-from unlearnbench.results.verdict import most_recovered, read_attacks, verdict
+from unlearnbench.results.verdict import with_verdict
 
 
 def same(stored: Any, derived: Any) -> bool:
@@ -27,7 +27,8 @@ def derivations(card: Scorecard) -> Iterator[tuple[str, Any, Any]]:
     groups, confusion = card.groups, np.array(card.confusion)
     counts, forgotten = [g.count for g in groups], np.array([g.forgotten for g in groups])
     yield "the groups' sizes", counts, confusion.sum(1).tolist()
-    yield "the forget set", card.suite.forget, [g.name for g in groups if g.forgotten]
+    if of_classes := card.suite.kind == "classes":
+        yield "the forget set", card.suite.forget, [g.name for g in groups if g.forgotten]
     correct = accuracy.unpack(card.correct, sum(counts))
     right = np.split(correct, np.cumsum(counts)[:-1])
     yield "`correct`", [int(part.sum()) for part in right], confusion.diagonal().tolist()
@@ -53,15 +54,17 @@ def derivations(card: Scorecard) -> Iterator[tuple[str, Any, Any]]:
             card.intervals.get(name) if near else bounds,
         )
     costs = card.timing.costs(card.metrics["feature_s"] or 0) if card.timing else {}
-    for name, figure in (head_metrics(card.head, forgotten) | costs).items():
+    head = head_metrics(card.head, forgotten) if of_classes else {}
+    for name, figure in (head | costs).items():
         yield f"metrics.{name}", card.metrics[name], figure
     yield "flow", card.flow, accuracy.flow(confusion, [g.name for g in groups], forgotten)
-    readings = read_attacks(card.metrics, card.references, groups)
-    yield "the list of audits", sorted(card.recovery), sorted(readings)
-    for name, reading in readings.items():
+    derived = with_verdict(card)
+    yield "the list of audits", sorted(card.recovery), sorted(derived.recovery)
+    for name, reading in derived.recovery.items():
         yield f"recovery.{name}", card.recovery[name].model_dump(), reading.model_dump()
-    yield "metrics.recovery", card.metrics["recovery"], most_recovered(readings)
-    yield "the verdict", card.verdict, verdict(readings, groups)
+    yield "metrics.recovery", card.metrics["recovery"], derived.metrics["recovery"]
+    yield "the verdict", card.verdict, derived.verdict
+    yield "the conclusion", card.conclusion.kind, derived.conclusion.kind
 
 
 def inconsistency(card: Scorecard) -> str | None:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from unlearnbench.errors import BenchError
-from unlearnbench.gate.baselines import committed_results
+from unlearnbench.jobs.judging import committed_results
 from unlearnbench.leaderboard.entries import RESULTS, load_entries
 from unlearnbench.leaderboard.formats import FORMATS
 from unlearnbench.leaderboard.ranking import tables

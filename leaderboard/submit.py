@@ -3,20 +3,24 @@
 import argparse
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from unlearnbench.errors import BenchError
-from unlearnbench.jobs.options import PROTOCOL_FLAGS, add_flags, given_flags, make_options
+from unlearnbench.jobs.executors import LocalWorkers, run_one
+from unlearnbench.jobs.judging import make_gate
+from unlearnbench.jobs.options import PROTOCOL_FLAGS, Options, add_flags, given_flags
 from unlearnbench.jobs.plan import Plan
-from unlearnbench.jobs.runner import Runner
+from unlearnbench.jobs.project import make_options
+from unlearnbench.jobs.suite_choice import protocol_flags
 from unlearnbench.leaderboard.entries import BUILT_IN, RESULTS, Entry, is_pinned, refuse_irregular
 from unlearnbench.reporting.terminal import Summary
 from unlearnbench.results.store import Bundle, Submission, to_json
 from unlearnbench.system.files import write_file
 from unlearnbench.system.git import git
-from unlearnbench.system.imports import METHODS, SUITES, is_built_in, registered, summary_of
+from unlearnbench.system.imports import METHODS, SUITES, Plugin, is_built_in, registered, summary_of
 from unlearnbench.system.validation import validating
 
 SEEDS = 3
@@ -25,7 +29,7 @@ PIN = "NAME==VERSION or 'NAME @ git+https://HOST/REPOSITORY@COMMIT', with the co
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add_flags(add, "method", "param", *PROTOCOL_FLAGS, "device", "seeds")
+    add_flags(add, "method", "param", *PROTOCOL_FLAGS, "device", "seeds", "time_limit")
     add("--source", help=f"{PIN}; by default where the method was installed from")
     add("--paper", metavar="URL", help="by default the method's `paper` attribute")
     add("--results", type=Path, default=RESULTS, metavar="DIR", help=f"by default {RESULTS}")
@@ -63,13 +67,17 @@ def source_of(name: str) -> str:
     return f"{point.dist.name} @ git+{url}@{commit}" + (f"#subdirectory={inside}" if inside else "")
 
 
+def paper_of(method: Plugin) -> str | None:
+    return getattr(method.load(), "paper", None)
+
+
 def describe(plan: Plan, name: str, arguments: argparse.Namespace) -> Submission:
     if name not in registered(METHODS):
         raise BenchError(f"{name} is not an installed plugin; `unlearnbench new-method` makes one")
     source = arguments.source or source_of(name)
     if not is_pinned(source) or arguments.source == BUILT_IN:
         raise BenchError(f"the source {source!r} is not pinned and public; give --source as {PIN}")
-    paper = arguments.paper or getattr(plan.methods[name].load(), "paper", None)
+    paper = arguments.paper or plan.executor.call(paper_of, plan.methods[name])
     with validating(name):
         summary = summary_of(registered(METHODS)[name][0].value)
         return Submission(source=source, paper=paper, summary=summary, flags=[])
@@ -83,29 +91,29 @@ def run(arguments: argparse.Namespace) -> int:
             f"an entry must run the same anywhere, so it cannot use [tool.unlearnbench] params for "
             f"{', '.join(own)}; make them the method's defaults, or give them with --param"
         )
-    options.save_baseline, options.require = arguments.results, []  # an entry is its own baseline
-    plan = Plan(options)
+    plan = Plan(options, LocalWorkers())
     if strangers := [name for name, spec in plan.specs.items() if spec not in registered(SUITES)]:
         raise BenchError(f"{strangers[0]} is not an installed suite, so no one could run it again")
+    gate = replace(make_gate(Options(), plan.suites, list(plan.methods)), baselines=None)
     submissions = {name: describe(plan, name, arguments) for name in plan.methods}
-    runner, outcomes, written = Runner(plan), [], []
+    results, written = [], []
     for first in range(0, len(plan.jobs), options.seeds):  # each entry is kept as it is finished
-        seeds = [
-            runner.outcome(job, save=False) for job in plan.jobs[first : first + options.seeds]
-        ]
-        outcomes += seeds
+        seeds = [run_one(plan.executor, job) for job in plan.jobs[first : first + options.seeds]]
+        results += seeds
         if len(cards := Summary(seeds).cards) == len(seeds):
             job = plan.jobs[first]
-            about = submissions[job.method].model_copy(update={"flags": plan.flags(job.suite)})
+            flags = protocol_flags(job.suite_spec, job.task)
+            about = submissions[job.method].model_copy(update={"flags": flags})
+            cards = list(map(gate.judge, cards))
             refuse_irregular(entry := Entry(cards, about), job.label)
-            bundle = Bundle(schema_version=1, submission=about, scorecards=cards)
+            bundle = Bundle(submission=about, scorecards=cards)
             write_file(arguments.results / entry.place, to_json(bundle.model_dump()))
             written.append(arguments.results / entry.place)
-    summary = Summary(outcomes, plan.skipped)
+    summary = Summary(results, plan.skipped)
     print(*summary.table(), *summary.notes(), *(f"wrote {file}" for file in written), sep="\n")
     if written:
         print(
             f"Next, in a fork of unlearnbench, put these files under {RESULTS}, run\n"
             "  tox -e board\nand open a pull request. Its checks run each new entry again."
         )
-    return int(not written or any(outcome.error for outcome in outcomes))
+    return int(not written or any(result.failed for result in results))

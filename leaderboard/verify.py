@@ -11,10 +11,11 @@ from unlearnbench.cli.main import Parser
 from unlearnbench.errors import BenchError
 from unlearnbench.gate.regression import least_tolerance, worse_metrics
 from unlearnbench.gate.thresholds import Rules
+from unlearnbench.jobs.executors import LocalWorkers, run_one
+from unlearnbench.jobs.judging import make_gate
 from unlearnbench.jobs.options import PROTOCOL_FLAGS, Options, add_flags, given_flags
 from unlearnbench.jobs.plan import Plan
 from unlearnbench.jobs.registry import find_method
-from unlearnbench.jobs.runner import Runner
 from unlearnbench.leaderboard.entries import BUILT_IN, Entry, load_entries, load_entry, record_rerun
 from unlearnbench.leaderboard.recompute import inconsistency
 from unlearnbench.results.metrics import ATTACKS
@@ -22,7 +23,7 @@ from unlearnbench.results.noise import mean
 from unlearnbench.results.scorecard import Scorecard
 from unlearnbench.results.store import json_files
 from unlearnbench.system.console import printable
-from unlearnbench.system.imports import METHODS, SUITES, is_built_in, registered
+from unlearnbench.system.imports import METHODS, SUITES, installed, is_built_in, registered
 from unlearnbench.system.validation import listed, validating
 
 
@@ -46,7 +47,7 @@ def plan_of(entry: Entry, device: str | None) -> Plan:
     flags = given_flags(parser.parse_args(entry.submission.flags))
     with validating("its flags"):
         options = Options.model_validate(flags | {"seeds": len(entry.cards), "audits": "full"})
-    options.device, options.save_baseline = device, Path()  # compared here, not by the gate
+    options.device = device
     if options.suite != [entry.card.suite.name] or options.suite[0] not in registered(SUITES):
         raise BenchError(
             f"its suite, {entry.card.suite.name}, is not installed or not in its flags"
@@ -58,18 +59,21 @@ def plan_of(entry: Entry, device: str | None) -> Plan:
     if is_built_in(registered(METHODS)[method.name][0]) != (entry.submission.source == BUILT_IN):
         raise BenchError(f"the installed {method.name} is not from {entry.submission.source}")
     grid = {name: [value] for name, value in method.explicit.items()}
-    return Plan(options, [find_method(method.name)], grid=grid)
+    return Plan(options, LocalWorkers(), [find_method(method.name)], grid=grid)
 
 
 def disagreements(entry: Entry, plan: Plan) -> Iterator[str]:
     """The tolerances widen to the new runs' spread, never to the spread that the entry claims."""
-    runner, first, claimed = Runner(plan), plan.jobs[0], entry.card.method
-    method, protocol = runner.prepare(first)[1], runner.evaluator(first.suite).task.protocol
-    if protocol.id != entry.card.suite.id:
-        raise BenchError("the data, model or suite version here is not the entry's")
-    if (method.params, method.role) != (claimed.params, claimed.role):
-        raise BenchError(f"it is a {method.role} with {method.params} here, unlike the entry")
-    runs, rules = list(map(runner.evaluate, plan.jobs)), plan.gate.rules(first.suite, first.method)
+    runs, claimed = [], entry.card.method
+    for job in plan.jobs:
+        if (card := (result := run_one(plan.executor, job)).card) is None:
+            raise BenchError(result.message)
+        if card.suite.id != entry.card.suite.id:
+            raise BenchError("the data, model or suite version here is not the entry's")
+        if ((method := card.method).params, method.role) != (claimed.params, claimed.role):
+            raise BenchError(f"it is a {method.role} with {method.params} here, unlike the entry")
+        runs.append(card)
+    rules = make_gate(plan.options, plan.suites, [claimed.name]).rules(job.suite, claimed.name)
     for old, new in zip(entry.cards, runs, strict=True):
         for text in worse_metrics(new, runs, [old], rules):
             yield f"seed {new.seed}, with the entry as the baseline: {text}"
@@ -102,6 +106,7 @@ def faults(file: Path, arguments: argparse.Namespace) -> list[str]:
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--", entry.submission.source]
         if subprocess.run(pip).returncode:
             return [f"pip cannot install {entry.submission.source}"]
+        installed.cache_clear()
         registered.cache_clear()
         importlib.invalidate_caches()
     found = list(disagreements(entry, plan_of(entry, arguments.ub_device)))

@@ -39,7 +39,8 @@ def build(suite: Suite, setup: TaskOptions) -> "Task":
     from unlearnbench.data.groups import Groups
     from unlearnbench.models.clip import Clip
     from unlearnbench.runtime.device import choose_device
-    from unlearnbench.tasks.task import assemble, forget_set
+    from unlearnbench.tasks.forget_set import forget_set
+    from unlearnbench.tasks.task import assemble
 
     groups = Groups(setup.attributes or ATTRIBUTES)
     names = groups.names()
@@ -77,6 +78,7 @@ CELEBA = Suite(
     read=read,
     download=download,
     by_default=True,
+    order=2,
     thresholds=THRESHOLDS,
     params=PARAMS,
 )

@@ -43,6 +43,7 @@ def cifar(count: int, unpacked: str) -> Suite:
         read=partial(read, count),
         download=partial(download, count),
         by_default=count == 10,
+        order=1,
         thresholds=THRESHOLDS,
         params=PARAMS,
     )

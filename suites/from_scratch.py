@@ -9,8 +9,11 @@ from unlearnbench.models.recipe import Recipe
 from unlearnbench.tasks.suite import Suite, TaskOptions
 
 if TYPE_CHECKING:
+    from unlearnbench.data.batches import Images
     from unlearnbench.data.source import Source
-    from unlearnbench.tasks.task import SplitFractions, Task
+    from unlearnbench.models.model_set import ModelSet
+    from unlearnbench.tasks.forget_set import ForgetSet
+    from unlearnbench.tasks.task import Roles, SplitFractions, Task
 
 WEIGHTS = Path(__file__).with_name("weights")
 
@@ -38,6 +41,12 @@ def from_scratch(
     if name not in recipes:
         raise unknown("recipe", name, recipes, suite.name)
     recipe = recipes[name]
+
+    def models(images: "Images", roles: "Roles", forget: "ForgetSet") -> "ModelSet":
+        fit = roles["fit"]
+        retain = fit[forget.retained(images)[fit]]
+        return trained_models(name, recipe, images, fit, retain, references, WEIGHTS)
+
     return assemble(
         suite,
         setup,
@@ -46,7 +55,5 @@ def from_scratch(
         plan=plan,
         forget=forget,
         augment=Augment(recipe.shift, recipe.flip),
-        models=lambda images, roles, labels: trained_models(
-            name, recipe, images, roles["fit"], labels, references, WEIGHTS
-        ),
+        models=models,
     )

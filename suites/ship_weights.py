@@ -4,7 +4,7 @@ import shutil
 import sys
 
 from unlearnbench.models.recipe import QUICK
-from unlearnbench.models.trained import retained, train_once, training_key
+from unlearnbench.models.trained import train_once, training_key
 from unlearnbench.suites.cifar import CIFAR10
 from unlearnbench.suites.from_scratch import WEIGHTS
 from unlearnbench.tasks.suite import TaskOptions
@@ -12,7 +12,8 @@ from unlearnbench.tasks.suite import TaskOptions
 
 def main() -> None:
     task = CIFAR10.build(CIFAR10, TaskOptions())
-    kinds = {"original": task.fit, "retrained": retained(task.images, task.fit, task.forget)}
+    retain = task.fit[task.forget.retained(task.images)[task.fit]]
+    kinds = {"original": task.fit, "retrained": retain}
     for seed in [int(word) for word in sys.argv[1:]] or task.models.reference_seeds:
         for kind, index in kinds.items():
             name = f"cifar10-{kind}-seed{seed}"

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 from hypothesis import settings
-from support import ROOT, UNTIMED, python
+from support import RESULTS, ROOT, UNTIMED, python
 
 from unlearnbench import evaluate
 from unlearnbench.system.files import data_folder
@@ -88,3 +88,11 @@ def shapes(own_folders, tmp_path_factory):
     shutil.copytree(ROOT / "examples/shapes", folder, ignore=shutil.ignore_patterns("data"))
     python(Path(folder, "prepare.py"))
     return folder
+
+
+@pytest.fixture(scope="session")
+def board():
+    from unlearnbench.leaderboard.entries import load_entries
+    from unlearnbench.leaderboard.ranking import tables
+
+    return tables(load_entries([RESULTS]))

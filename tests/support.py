@@ -1,5 +1,6 @@
 import contextlib
 import io
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from unlearnbench.cli.main import main
 from unlearnbench.results.metrics import TIMES
 
 ROOT = Path(__file__).parents[1]
+RESULTS = ROOT / "leaderboard/results"
 UNTIMED = ROOT / "tests/untimed.toml"
 
 
@@ -83,3 +85,14 @@ def write(name, text):
 
 def tree(folder):
     return {p: p.read_bytes() for p in Path(folder).rglob("*") if p.is_file()}
+
+
+def committed(name="lbhr", suite="digits"):
+    return next(RESULTS.glob(f"{suite}-*/{name}.json"))
+
+
+def register(folder, text):
+    """Write a distribution with these entry points, for a process that has it on its path."""
+    write(f"{folder}/extra-1.dist-info/METADATA", "Name: extra\nVersion: 1")
+    write(f"{folder}/extra-1.dist-info/entry_points.txt", text)
+    return os.environ | {"PYTHONPATH": str(Path(folder).absolute())}

@@ -1,7 +1,10 @@
-"""What a model's outputs give away about its training, and how close it is to a reference."""
+"""Membership inference: do the outputs show which images the original was trained on?"""
 
 import torch
 from torch import Tensor
+
+from unlearnbench.audits.audit import AuditInputs, Missing, Readings
+from unlearnbench.results.metrics import declared
 
 
 def confidence(logits: Tensor, labels: Tensor) -> Tensor:
@@ -21,3 +24,16 @@ def true_positives(members: Tensor, others: Tensor, false_positives: float = 0.0
     """The percentage of members caught by the loosest threshold with so few false positives."""
     threshold = others.sort(descending=True).values[int(false_positives * len(others))]
     return float(100 * (members > threshold).double().mean())
+
+
+class Membership:
+    metrics = declared("mia_auc", "mia_tpr")
+
+    def __call__(self, seen: AuditInputs) -> Readings:
+        members, others = seen.model.predictions.members, seen.model.predictions.forgotten
+        if members is None:
+            return dict.fromkeys(
+                self.metrics, Missing("the original's training images are not known")
+            )
+        inside, outside = (confidence(part.logits, part.labels) for part in (members, others))
+        return {"mia_auc": auc(inside, outside), "mia_tpr": true_positives(inside, outside)}

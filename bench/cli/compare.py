@@ -4,10 +4,11 @@ import argparse
 from collections.abc import Iterator
 
 from unlearnbench.errors import BenchError
-from unlearnbench.gate.compare import Cards, differences
-from unlearnbench.gate.gate import Gate
+from unlearnbench.gate.compare import differences
+from unlearnbench.jobs.judging import gate_for_saved
 from unlearnbench.jobs.options import Options
 from unlearnbench.reporting.escape import text_table
+from unlearnbench.results.criteria import Cards
 from unlearnbench.results.store import by_identity, load_scorecards
 from unlearnbench.results.verdict import worst_verdict
 from unlearnbench.system.console import printable
@@ -30,7 +31,7 @@ def pairs(first: Cards, second: Cards) -> Iterator[tuple[Cards, Cards]]:
 
 def run(arguments: argparse.Namespace) -> None:
     first, second = load_scorecards(arguments.first), load_scorecards(arguments.second)
-    paired, gate = list(pairs(first, second)), Gate.of_cards(Options(), [*first, *second])
+    paired, gate = list(pairs(first, second)), gate_for_saved(Options(), [*first, *second])
     if not any(a and b for a, b in paired):
         raise BenchError(
             f"{arguments.first} and {arguments.second} have nothing to compare: results are "

@@ -3,9 +3,10 @@
 import argparse
 from dataclasses import asdict
 
-from unlearnbench.jobs.options import PROTOCOL_FLAGS, add_flags, given_flags, make_options
-from unlearnbench.jobs.plan import Plan
-from unlearnbench.jobs.runner import Runner
+from unlearnbench.errors import BenchError
+from unlearnbench.jobs.options import PROTOCOL_FLAGS, add_flags, given_flags
+from unlearnbench.jobs.project import make_options
+from unlearnbench.jobs.suite_choice import choose_suites, task_options
 from unlearnbench.reporting.escape import text_table
 from unlearnbench.results.store import to_json
 from unlearnbench.system.console import printable
@@ -19,10 +20,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from unlearnbench.evaluation.evaluator import Evaluator
     from unlearnbench.evaluation.geometry import geometry
 
-    plan = Plan(make_options(given_flags(arguments) | {"method": "original", "param": []}))
-    results = [geometry(Runner(plan).evaluator(name), plan.options.seed) for name in plan.suites]
+    options = make_options(given_flags(arguments))
+    suites, results = choose_suites(options), []
+    for suite in suites.found.values():
+        task = suite.build(suite, task_options(options, suite))
+        if not task.forget_classes:
+            raise BenchError(f"geometry is about forgetting classes, and {suite.name} forgets none")
+        results.append(geometry(Evaluator(task), options.seed))
     if arguments.json:
         print(to_json([asdict(found) for found in results]), end="")
         return
@@ -39,5 +46,5 @@ def run(arguments: argparse.Namespace) -> None:
                 printable(f"{name} is nearest to {found.nearest[name]}; expected to go to {goes}")
             )
         print()
-    for how in plan.skipped.values():
+    for how in suites.skipped.values():
         print(f"skipped: {how}")

@@ -10,14 +10,14 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from importlib.metadata import entry_points, version
+from importlib.metadata import version
 from typing import NoReturn
 
 from unlearnbench.errors import BenchError, unknown
-from unlearnbench.system.imports import summary_of
+from unlearnbench.system.imports import installed, summary_of
+from unlearnbench.system.process import tune_process
 
 INTERRUPTED, BAD_INPUT = 2, 4  # pytest's exit codes
-GC_THRESHOLD = 100_000  # importing torch makes many objects and little garbage
 
 
 class Parser(argparse.ArgumentParser):
@@ -26,7 +26,7 @@ class Parser(argparse.ArgumentParser):
 
 
 def dispatch(words: Sequence[str]) -> int:
-    commands = {point.name: point for point in entry_points(group="unlearnbench.commands")}
+    commands = {point.name: point for point in installed().select(group="unlearnbench.commands")}
     if not words or words[0] in ("-h", "--help"):
         print("usage: unlearnbench COMMAND [--help]\n")
         for name, point in commands.items():
@@ -52,7 +52,7 @@ def main(words: Sequence[str] | None = None) -> int:
     if words is None:  # the process is ours
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
-        gc.set_threshold(GC_THRESHOLD)
+        tune_process()
         atexit.register(gc.freeze)
     try:
         return dispatch(sys.argv[1:] if words is None else words)

@@ -1,15 +1,24 @@
 """Draw a self-contained HTML report, by running methods or from saved scorecards."""
 
 import argparse
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from unlearnbench.errors import BenchError
-from unlearnbench.jobs.options import PROTOCOL_FLAGS, add_flags, given_flags, make_options
+from unlearnbench.jobs.executors import InProcess
+from unlearnbench.jobs.job import Job
+from unlearnbench.jobs.judging import GatedRun
+from unlearnbench.jobs.options import PROTOCOL_FLAGS, add_flags, given_flags
 from unlearnbench.jobs.plan import Plan
-from unlearnbench.jobs.runner import Runner
+from unlearnbench.jobs.project import make_options
 from unlearnbench.results.job_result import JobResult
 from unlearnbench.results.store import load_scorecards
+
+if TYPE_CHECKING:
+    from unlearnbench.jobs.runner import Runner
+    from unlearnbench.reporting.report import LiveModels
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +27,30 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--output", type=Path, default=Path("report"), metavar="DIR", help="by default `report`")
     add("--faces", action="store_true", help="add CLIP's patch heat maps, which show real images")
     add_flags(add, "method", "param", *PROTOCOL_FLAGS, "split", "device", "seed", "seeds", "audits")
+
+
+def live_models(
+    runner: "Runner", jobs: Sequence[Job], results: Sequence[JobResult], faces: bool
+) -> "LiveModels | None":
+    """Return what the feature plots need of the first seed's runs."""
+    from unlearnbench.evaluation.references import ExistingModel
+    from unlearnbench.reporting.report import MAX_MAPS, LiveModels
+
+    pairs = zip(jobs, results, strict=True)
+    scored = [
+        (job, result.card) for job, result in pairs if result.card and job.seed == jobs[0].seed
+    ]
+    if not scored or scored[0][1].suite.kind != "classes":
+        return None
+    evaluator = runner.evaluator(jobs[0])
+    models = {
+        job.label: evaluator.unlearn(method, job.seed).model.eval()
+        for job, _ in scored[:MAX_MAPS]
+        if faces
+        and evaluator.task.train == "head"
+        and not isinstance(method := runner.prepare(job).unlearner, ExistingModel)
+    }
+    return LiveModels(evaluator, [card for _, card in scored], models if faces else None)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -34,12 +67,13 @@ def run(arguments: argparse.Namespace) -> int:
         for protocol in dict.fromkeys(card.suite.id for card in cards):
             report.add([JobResult.of(card) for card in cards if card.suite.id == protocol])
     else:
-        runner = Runner(plan := Plan(make_options(flags)))
+        plan = Plan(make_options(flags), executor := InProcess())
+        run = GatedRun(plan)
         for suite in plan.suites:
-            jobs = [job for job in plan.jobs if job.suite == suite]
-            outcomes = [runner.outcome(job, save=False) for job in jobs]
-            failed |= any(outcome.error for outcome in outcomes)
-            report.add(outcomes, runner, jobs, faces=arguments.faces)
+            jobs = [job for job in run.jobs if job.suite == suite]
+            results = [run.run(job, save=False) for job in jobs]
+            failed |= any(result.failed for result in results)
+            report.add(results, live_models(executor.runner, jobs, results, arguments.faces))
         report.notes += [f"skipped: {how}" for how in plan.skipped.values()]
     print(*report.notes, report.write(), sep="\n")
     return int(failed or not report.sections)

@@ -5,20 +5,30 @@ import shlex
 from pathlib import Path
 
 from unlearnbench.errors import BenchError
-from unlearnbench.jobs.options import Options, add_flags, given_flags, make_options
+from unlearnbench.jobs.options import Options, add_flags, given_flags
 from unlearnbench.jobs.outputs import conclude
-from unlearnbench.jobs.plan import Plan
+from unlearnbench.jobs.project import make_options
 from unlearnbench.jobs.registry import find_suite
-from unlearnbench.jobs.runner import Runner
-from unlearnbench.reporting.terminal import Summary
+from unlearnbench.jobs.scoring import score_checkpoint
 from unlearnbench.system.files import public_word
-from unlearnbench.system.imports import Plugin
 from unlearnbench.system.validation import split_commas
 from unlearnbench.tasks.custom_suite import SuiteConfig, define_suite
 from unlearnbench.tasks.suite import Suite
 
 DESCRIBING = [name for name, field in SuiteConfig.model_fields.items() if field.description]
-RUN_FLAGS = ("suite", "forget", "split", "device", "require", "thresholds", "baseline")
+RUN_FLAGS = (
+    "suite",
+    "forget",
+    "forget_images",
+    "forget_subjects",
+    "audits",
+    "checks",
+    "split",
+    "device",
+    "require",
+    "thresholds",
+    "baseline",
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -50,19 +60,19 @@ def chosen_suite(arguments: argparse.Namespace, options: Options) -> Suite:
 def run(arguments: argparse.Namespace) -> int:
     options = make_options(given_flags(arguments))
     suite = chosen_suite(arguments, options)
-    options.require += [] if arguments.allow_recovery else ["recovery"]
-    options.seeds, options.audits, options.train = 1, "full", None
-    if not arguments.after.is_file():
+    if not arguments.after.exists():
         raise BenchError(f"there is no checkpoint at {arguments.after}")
     if not 0 < len(arguments.name) <= 100:
         raise BenchError("--name must have 1 to 100 characters")
-    from unlearnbench.evaluation.references import checkpoint
-
     rows = split_commas(arguments.rows) if (arguments.rows or "").strip(", ") else None
-    kind = checkpoint(arguments.after, rows)
-    plan = Plan(options, [Plugin(arguments.name, arguments.name, lambda: kind)], [suite], {})
     command = shlex.join(["unlearnbench", *map(public_word, arguments.words)])
-    outcome = Runner(plan, command=command).outcome(plan.jobs[0])
-    if outcome.card is None:
-        raise BenchError(outcome.error or outcome.reason)
-    return conclude(Summary([outcome]), plan.gate, options)
+    run, result = score_checkpoint(
+        arguments.after,
+        suite,
+        options,
+        name=arguments.name,
+        rows=rows,
+        command=command,
+        require_absence=not arguments.allow_recovery,
+    )
+    return conclude(run.summary([result]), run.gate, run.options)

@@ -1,62 +1,47 @@
 """Assemble a scorecard from a result and its references."""
 
 import platform
+from collections.abc import Sequence
 from importlib.metadata import version
 
 import torch
+from torch import Tensor
 
-from unlearnbench.errors import BenchError
+from unlearnbench.audits.audit import Predictions
 from unlearnbench.evaluation import measure
-from unlearnbench.evaluation.evaluator import Evaluator, Measurements
-from unlearnbench.evaluation.predictions import Predictions
-from unlearnbench.evaluation.references import ExistingModel
+from unlearnbench.evaluation.auditing import Auditor
+from unlearnbench.evaluation.evaluator import Measurements
 from unlearnbench.results import accuracy
+from unlearnbench.results.findings import Verdict
 from unlearnbench.results.head_bias import head_metrics
-from unlearnbench.results.metrics import METRICS
-from unlearnbench.results.scorecard import Environment, Group, Head, Method, References, Scorecard
-from unlearnbench.results.verdict import most_recovered, read_attacks, verdict
+from unlearnbench.results.metrics import HEAD_METRICS, METRICS, TIMES
+from unlearnbench.results.scorecard import (
+    ALWAYS,
+    NO_RETRAINING,
+    NOT_MEASURED,
+    Environment,
+    Group,
+    Head,
+    Method,
+    References,
+    Scorecard,
+)
+from unlearnbench.results.verdict import with_verdict
 from unlearnbench.runtime.device import hardware, precision
 from unlearnbench.tasks.task import Task
-from unlearnbench.unlearner import Unlearner
 
 
-def why_missing(name: str, task: Task, result: Measurements) -> str:
-    if name in ("time_s", "feature_s", "cost") or (name == "rtr" and not result.costs):
-        return "the harness did not make this model"
-    if name in ("rtr", "output_distance", "cka_retrained"):
-        return "there is no retraining to compare with"
-    if name in ("mia_auc", "mia_tpr"):
-        return "the original's training images are not known"
-    reasons = {
-        "relearned": "not asked for; add --audits=full",
-        "probe_middle": "no layer of the model is marked as its middle",
-        "five_shot": "there are fewer than five attack images of a forgotten class",
-        "recovery": "no attack tells the original from a retrained model",
-    }
-    if name in reasons:
-        return reasons[name]
-    if result.rows_deleted:
+def why_missing(name: str, result: Measurements) -> str:
+    """Return why a metric that no audit measures has no value."""
+    if name in TIMES:
+        return NO_RETRAINING if result.timing else "the harness did not time this model"
+    if name not in HEAD_METRICS:
+        return NOT_MEASURED
+    if result.model.rows_deleted:
         return "the forgotten rows were deleted from the head"
-    if result.outputs.bias is None and name != "effective_gap":
+    if result.model.predictions.bias is None and name != "effective_gap":
         return "the head has no bias"
     return "the retained logits do not vary"
-
-
-def refuse_misread(task: Task, original: Predictions) -> None:
-    """With the wrong order of classes or preprocessing, any model would seem to have forgotten."""
-    names = task.classes
-    usual = measure.confusion(original.labels, original.predicted, len(names)).argmax(1).tolist()
-    if usual != sorted(usual) == list(range(len(names))):
-        order = ", ".join(names[usual.index(row)] for row in range(min(len(names), 30)))
-        raise BenchError(
-            f"the model's outputs seem to be in another order; set `classes` to {order}"
-        )
-    mean = measure.group_accuracies(original.labels, original.predicted).mean()
-    if mean < 100 / len(names) + 5:
-        raise BenchError(
-            f"the original model gets only {mean:.0f}% right, which is about chance, "
-            "so nothing can be told; check `classes`, `size`, `mean` and `std`"
-        )
 
 
 def environment(device: torch.device) -> Environment:
@@ -70,80 +55,83 @@ def environment(device: torch.device) -> Environment:
     )
 
 
-def score(
-    evaluator: Evaluator,
-    unlearner: Unlearner | ExistingModel,
+def head_of(task: Task, one: Measurements, original: Predictions) -> Head:
+    head = measure.describe_head(one.model.predictions, original, task.forgotten)
+    unknown = dict.fromkeys(["bias", "effective_bias", "row_length"])
+    return head.model_copy(update=unknown) if one.model.rows_deleted else head
+
+
+def metrics_of(task: Task, one: Measurements, original: Predictions) -> dict[str, float | None]:
+    head = head_of(task, one, original)
+    return {
+        **measure.accuracies(one.model.predictions.predicted, original, task.forgotten),
+        **(head_metrics(head, task.forgotten.numpy()) if task.forget_classes else {}),
+        **one.findings.values,
+        **one.costs,
+    }
+
+
+def groups_after(task: Task, predicted: Tensor, original: Predictions) -> list[Group]:
+    rates = [
+        measure.group_accuracies(original.labels, guesses).tolist()
+        for guesses in (predicted, original.predicted, original.predicted_masked)
+    ]
+    columns = task.classes, task.forgotten.tolist(), original.labels.bincount().tolist(), *rates
+    return [
+        Group(name=name, forgotten=lost, count=n, accuracy=a, original=b, masked=m, shift=a - b)
+        for name, lost, n, a, b, m in zip(*columns, strict=True)
+    ]
+
+
+def build_scorecard(
+    task: Task,
+    result: Measurements,
+    references: Sequence[Measurements],
+    auditor: Auditor,
     method: Method,
-    *,
     seed: int,
-    full: bool,
-    beside_other_jobs: bool,
     command: str,
 ) -> Scorecard:
-    task, models = evaluator.task, evaluator.task.models
-    if models.may_be_misread:
-        refuse_misread(task, evaluator.outputs(models.original(seed)))
-    result = evaluator.run(unlearner, seed, full, beside_other_jobs)
-    original = evaluator.reference(models.original(seed), full)
-    networks = map(models.retrained, models.reference_seeds) if models.retrained else ()
-    retrained = [evaluator.reference(network, full) for network in networks]
-    forgotten, before = task.forgotten.numpy(), original.outputs
-
-    def head_of(one: Measurements) -> Head:
-        head = measure.describe_head(one.outputs, before, task.forgotten)
-        unknown = dict.fromkeys(["bias", "effective_bias", "row_length"])
-        return head.model_copy(update=unknown) if one.rows_deleted else head
-
-    def metrics_of(one: Measurements) -> dict[str, float | None]:
-        return {
-            **measure.accuracies(one.outputs.predicted, before, task.forgotten),
-            **head_metrics(head_of(one), forgotten),
-            **one.audits,
-            **measure.likeness(one.outputs, before, [other.outputs for other in retrained]),
-            **one.costs,
-        }
-
-    labels, predicted = before.labels, result.outputs.predicted
-    counts = labels.bincount().tolist()
-    rates = [
-        measure.group_accuracies(labels, guesses).tolist()
-        for guesses in (predicted, before.predicted, before.predicted_masked)
-    ]
-    groups = [
-        Group(name=name, forgotten=lost, count=n, accuracy=a, original=b, masked=m, shift=a - b)
-        for name, lost, n, a, b, m in zip(
-            task.classes, forgotten.tolist(), counts, *rates, strict=True
-        )
-    ]
-    references = References(
-        original=metrics_of(original),
-        masked={**measure.accuracies(before.predicted_masked, before, task.forgotten)},
-        retrained=[metrics_of(other) for other in retrained],
-    )
-    metrics = dict.fromkeys(METRICS) | metrics_of(result)
-    recovery = read_attacks(metrics, references, groups)
-    metrics["recovery"] = most_recovered(recovery)
-    by_group = labels.argsort(stable=True)
+    """Return a scorecard with no checks. `references` are the original's, then the retrained."""
+    before, forgotten = references[0].model.predictions, task.forgotten.numpy()
+    original, *retrained = (metrics_of(task, one, before) for one in references)
+    masked = original | measure.accuracies(before.predicted_masked, before, task.forgotten)
+    known = [name for name, metric in METRICS.items() if task.forget.kind in metric.kinds]
+    metrics = dict.fromkeys([*known, *auditor.definitions]) | metrics_of(task, result, before)
+    labels, predicted = before.labels, result.model.predictions.predicted
+    by_group, groups = labels.argsort(stable=True), groups_after(task, predicted, before)
     correct, was_correct = ((p == labels)[by_group].numpy() for p in (predicted, before.predicted))
     confusion = measure.confusion(labels, predicted, len(groups))
-    return Scorecard(
-        schema_version=1,
+    card = Scorecard(
         suite=task.protocol,
         method=method,
         seed=seed,
-        verdict=verdict(recovery, groups),
+        verdict="",
+        conclusion=Verdict(kind="cannot-tell"),
         metrics=metrics,
-        missing={name: why_missing(name, task, result) for name, v in metrics.items() if v is None},
-        intervals=accuracy.intervals(correct, was_correct, counts, forgotten),
+        missing={
+            name: result.findings.missing.get(name) or why_missing(name, result)
+            for name, value in metrics.items()
+            if value is None
+        },
+        intervals=accuracy.intervals(correct, was_correct, [g.count for g in groups], forgotten),
         groups=groups,
         flow=accuracy.flow(confusion, task.classes, forgotten),
         confusion=confusion.tolist(),
         correct=accuracy.pack(correct),
-        head=head_of(result),
-        recovery=recovery,
-        references=references,
+        head=head_of(task, result, before),
+        recovery={},
+        references=References(
+            original=original, masked={name: masked[name] for name in ALWAYS}, retrained=retrained
+        ),
         timing=result.timing,
         checks=[],
         environment=environment(task.device),
         command=command,
+        audits=[name for name in auditor.audits if name not in auditor.failed],
+        full_audits=auditor.depth == "full",
+        failed_audits=auditor.failed,
+        definitions=auditor.definitions,
+        weights=result.weights,
     )
+    return with_verdict(card)

@@ -1,152 +1,135 @@
-"""Run a method on a task: lend, time, observe. What several runs share is computed once."""
+"""Run a method on a task and measure its model. What several runs share is computed once."""
 
-import os
-import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 
+import torch
 from torch import Tensor, nn
 
-from unlearnbench.audits.relearn import relearn
-from unlearnbench.errors import BenchError, MethodError
-from unlearnbench.evaluation import cost, measure
+from unlearnbench.audits.audit import AuditedModel, AuditInputs
+from unlearnbench.evaluation import cost
+from unlearnbench.evaluation.auditing import Auditor, Findings
 from unlearnbench.evaluation.feature_cache import Activations
-from unlearnbench.evaluation.method_inputs import InputReader, ModelCopy, forget_request
-from unlearnbench.evaluation.predictions import Predictions, forward_of, from_cache, observe
+from unlearnbench.evaluation.measure import refuse_misread
+from unlearnbench.evaluation.method_errors import as_method_error
+from unlearnbench.evaluation.method_inputs import InputReader
+from unlearnbench.evaluation.model_copy import ModelCopy, restoring
+from unlearnbench.evaluation.predictions import forward_of, from_cache, observe
 from unlearnbench.evaluation.references import ExistingModel
-from unlearnbench.models.classifier import Classifier
+from unlearnbench.evaluation.unlearning import Round, call_method
+from unlearnbench.evaluation.weights import weights_of, weights_of_existing
 from unlearnbench.models.model_set import LazyModel
-from unlearnbench.results.scorecard import Timing
+from unlearnbench.results.scorecard import Weights
+from unlearnbench.results.timing import Timing
 from unlearnbench.runtime.seeding import isolated
-from unlearnbench.runtime.timing import timed
-from unlearnbench.system import cache
 from unlearnbench.system.hashing import digest
 from unlearnbench.tasks.task import Task
-from unlearnbench.unlearner import Unlearner
-
-MAX_ROUNDS, ROUNDS_SECONDS = 5, 0.3  # a quick method is timed again, until either is reached
+from unlearnbench.unlearner import Split, Unlearner
 
 
-@dataclass
+@dataclass(frozen=True)
 class Measurements:
-    outputs: Predictions
-    audits: dict[str, float]
+    model: AuditedModel
+    findings: Findings
     timing: Timing | None = None
     costs: dict[str, float] = field(default_factory=dict)
-    rows_deleted: bool = False
-
-
-@contextmanager
-def as_method_error(what: str) -> Iterator[None]:
-    """Turn whatever a method's code raises, `sys.exit` and `pytest.skip` too, into its failure."""
-    try:
-        yield
-    except (BenchError, KeyboardInterrupt):
-        raise
-    except BaseException as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        ours = (
-            os.path.normpath(Path(__file__).parent / name)
-            for name in ("evaluator", "../runtime/timing", "predictions")
-        )
-        hidden = (*ours, traceback.__file__.replace("traceback", "contextlib"))
-        shown = [frame for frame in frames if not frame.filename.startswith(hidden)]
-        where = "".join(traceback.format_list(shown[:4])).rstrip()
-        raise MethodError(f"{what} raised {type(error).__name__}: {error}\n{where}") from error
+    weights: Weights | None = None
 
 
 class Evaluator:
-    def __init__(self, task: Task):
-        self.task = task
-        self._activations: dict[tuple[str, int], Activations] = {}
-        self._outputs: dict[str, Predictions] = {}
+    def __init__(self, task: Task, *, with_references: bool = True):
+        self.task, self.with_references = task, with_references
+        self._activations: dict[str, Activations] = {}
+        self._existing: dict[str, AuditedModel] = {}
 
     def activations(self, network: LazyModel, index: Tensor) -> Activations:
-        fresh = Activations(network, self.task.images, index)
-        return self._activations.setdefault((network.key, id(index)), fresh)
+        key = digest(network.key, index.numpy().tobytes())
+        return self._activations.setdefault(key, Activations(network, self.task, index))
 
-    def feed(self, network: LazyModel, index: Tensor) -> InputReader:
+    def reader(self, network: LazyModel, index: Tensor) -> InputReader:
         return InputReader(self.task, self.activations(network, index))
 
-    def outputs(self, network: LazyModel) -> Predictions:
-        if network.key not in self._outputs:
-            head = network.head()
-            forward = from_cache(self.task, nn.Identity(), head)
-            source = partial(self.activations, network)
-            self._outputs[network.key] = observe(self.task, forward, source, head)
-        return self._outputs[network.key]
-
-    def relearned(self, model: Classifier, network: LazyModel) -> dict[str, float]:
-        attack, scored = self.task.roles["attack"], self.task.scored
-        return {"relearned": relearn(model, self.feed(network, attack), self.feed(network, scored))}
-
-    def reference(self, network: LazyModel, full: bool) -> Measurements:
-        """A model that no method has touched, whose audits can therefore be cached."""
-        task, outputs = self.task, self.outputs(network)
-        audits: dict[str, Callable[[], dict[str, float]]] = {
-            "default": lambda: measure.audit(outputs, task.forgotten)
-        }
-        if full:
-            audits["relearn"] = lambda: self.relearned(ModelCopy(task, network).model, network)
-        found: dict[str, float] = {}
-        for name, compute in audits.items():
-            found |= cache.fact(
-                digest(measure.AUDITS_VERSION, task.key, network.key, name), compute
+    def existing(self, network: LazyModel) -> AuditedModel:
+        """Return a model that no method has touched, whose readings can therefore be cached."""
+        task, head = self.task, network.head()
+        # A LazyModel's key covers its encoder. Two CLIP models may share one and differ in prompts.
+        key = digest(self.activations(network, task.scored).file_name(), weights_of(head).sha256)
+        if key not in self._existing:
+            forward = from_cache(task, nn.Identity(), head)
+            self._existing[key] = AuditedModel(
+                observe(task, forward, partial(self.activations, network), head),
+                lambda: nullcontext(ModelCopy(task, network).model),
+                key,
+                network.rows_deleted,
             )
-        return Measurements(outputs, found, rows_deleted=network.rows_deleted)
+        return self._existing[key]
 
-    def run(
-        self, method: Unlearner | ExistingModel, seed: int, full: bool, beside: bool
+    def retrained(self) -> list[LazyModel]:
+        models = self.task.models
+        wanted = models.retrained and self.with_references
+        return [models.retrained(n) for n in models.reference_seeds if wanted and models.retrained]
+
+    def audit(self, model: AuditedModel, trunk: LazyModel, seed: int, auditor: Auditor) -> Findings:
+        """`trunk` is the network whose frozen part gives `model` its inputs."""
+        others = [other for other in map(self.existing, self.retrained()) if other is not model]
+
+        def split(index: Tensor) -> Split:
+            return self.reader(trunk, index).split(torch.Generator().manual_seed(0), seed)
+
+        original = self.existing(self.task.models.original(seed))
+        return auditor(AuditInputs(self.task, seed, model, original, others, split))
+
+    def measure_existing(self, network: LazyModel, seed: int, auditor: Auditor) -> Measurements:
+        model = self.existing(network)
+        return Measurements(model, self.audit(model, network, seed, auditor))
+
+    def references(self, seed: int, auditor: Auditor) -> list[Measurements]:
+        """Return the measurements of the original, and then those of each retrained model."""
+        original = self.task.models.original(seed)
+        if self.task.models.may_be_misread:
+            refuse_misread(self.task, self.existing(original).predictions)
+        return [self.measure_existing(one, seed, auditor) for one in (original, *self.retrained())]
+
+    def unlearn(self, method: Unlearner, seed: int) -> Round:
+        task, original = self.task, self.task.models.original(seed)
+        readers = [self.reader(original, index) for index in (task.fit, task.roles["validation"])]
+        return call_method(task, method, original, readers, seed)
+
+    def evaluate(
+        self,
+        method: Unlearner | ExistingModel,
+        seed: int,
+        auditor: Auditor,
+        *,
+        timed: bool = True,
+        concurrent: bool = False,
     ) -> Measurements:
         task, original = self.task, self.task.models.original(seed)
         if isinstance(method, ExistingModel):
-            result = self.reference(method.network(task, seed), full)
-            if (seconds := method.seconds(task)) is not None:
-                result.costs = {"time_s": seconds, "feature_s": 0.0, "rtr": 100.0}
-            return result
+            network = method.network(task, seed)
+            found, seconds = self.measure_existing(network, seed, auditor), method.seconds(task)
+            costs = {} if seconds is None else {"time_s": seconds, "feature_s": 0.0, "rtr": 100.0}
+            return replace(found, costs=costs, weights=weights_of_existing(network))
 
-        head_epoch = cost.head_epoch_seconds(task, original)
-        loan, model, feeds, seconds = self.round(method, original, seed)
-        reached, rounds = loan.reached_encoder and task.train != "head", [seconds]
+        head_epoch_s = cost.head_epoch_seconds(task, original) if timed else 0
+        first = self.unlearn(method, seed)
         with isolated(seed), as_method_error("the returned model"):
-            forward = forward_of(task, loan, model)
-            outputs = observe(task, forward, partial(self.activations, original), model.head)
-            relearned = self.relearned(model, original) if full else {}
-        while len(rounds) < MAX_ROUNDS and sum(rounds) + rounds[-1] < ROUNDS_SECONDS:
-            rounds.append(self.round(method, original, seed)[-1])
+            forward = forward_of(task, first.given, first.model)
+            source = partial(self.activations, original)
+            predictions = observe(task, forward, source, first.model.head)
+            model = AuditedModel(predictions, partial(restoring, first.model))
+            weights, findings = weights_of(first.model), self.audit(model, original, seed, auditor)
+        if not timed:
+            return Measurements(model, findings, None, {"time_s": first.seconds}, weights)
+        again = partial(self.unlearn, method, seed)
+        timing, costs = cost.measure_cost(task, original, first, again, head_epoch_s, concurrent)
+        return Measurements(model, findings, timing, costs, weights)
 
-        retraining, fit = task.models.retraining_seconds, self.feed(original, task.fit)
-        timing = Timing(
-            rounds=rounds,
-            reached_encoder=reached,
-            head_epoch_s=min(head_epoch, cost.head_epoch_seconds(task, original)),
-            network_epoch_s=(cost.network_epoch_seconds(task, original, fit) if reached else None),
-            retraining_s=retraining() if retraining else None,
-            beside_other_jobs=beside,
-        )
-        drawn = sum(
-            int(rows.sum()) * feed.activations.seconds_per_image(part, measure=bool(retraining))
-            for feed in feeds
-            for part, rows in feed.drawn.items()
-        )
-        audits = measure.audit(outputs, task.forgotten) | relearned
-        return Measurements(outputs, audits, timing, timing.costs(float(drawn)))
-
-    def round(
-        self, method: Unlearner, original: LazyModel, seed: int
-    ) -> tuple[ModelCopy, Classifier, list[InputReader], float]:
-        task, loan = self.task, ModelCopy(self.task, original)
-        feeds = [self.feed(original, index) for index in (task.fit, task.roles["validation"])]
-        request = forget_request(task, feeds[0], feeds[1], seed)
-        with isolated(seed), as_method_error("unlearn()"):
-            model, seconds = timed(lambda: method.unlearn(loan.model, request), task.device)
-        if not isinstance(model, Classifier):
-            found = "None; is `return model` missing?" if model is None else type(model).__name__
-            raise MethodError(f"unlearn() must return a Classifier, but returned {found}")
-        head = getattr(model, "head", None)
-        if not isinstance(head, nn.Linear):
-            raise MethodError(f"the model's head must be an nn.Linear, not {type(head).__name__}")
-        return loan, model, feeds, seconds
+    def fill(self, seed: int, name: str) -> None:
+        """Build the table of the original's outputs that has this name in the cache, if any has."""
+        for index in self.task.fit, self.task.members, *self.task.roles.values():
+            source = self.activations(self.task.models.original(seed), index)
+            for part in "features", "trunk":
+                if source.file_name(part) == name:
+                    source.table(part)

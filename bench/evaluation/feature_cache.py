@@ -10,7 +10,6 @@ import torch
 from numpy.lib import format as npy
 from torch import Tensor, nn
 
-from unlearnbench.data.batches import Images
 from unlearnbench.data.source import Array
 from unlearnbench.errors import NotApplicable
 from unlearnbench.models.classifier import find_middle
@@ -21,12 +20,9 @@ from unlearnbench.runtime.timing import best_of, off_the_clock, timed
 from unlearnbench.system import cache
 from unlearnbench.system.console import progress
 from unlearnbench.system.hashing import digest
+from unlearnbench.tasks.task import Task
 
 ACTIVATIONS_VERSION = 1
-
-
-def batch_size(images: Images) -> int:
-    return (128 if images.dataset.small else 16) * (1 if images.device.type == "cpu" else 8)
 
 
 def pool(activation: Tensor) -> Tensor:
@@ -90,8 +86,9 @@ def append_rows(
 class Activations:
     """One network's outputs on a fixed list of images."""
 
-    def __init__(self, network: LazyModel, images: Images, index: Tensor):
-        self.network, self.images, self.index = network, images, index
+    def __init__(self, network: LazyModel, task: Task, index: Tensor):
+        self.network, self.images, self.index = network, task.images, index
+        self.batch_size = task.batch_size
         self._tables: dict[str, Array] = {}
 
     def _forward(self, part: str, index: Tensor) -> dict[str, Tensor]:
@@ -111,21 +108,25 @@ class Activations:
             table[name] = values.cpu().numpy()
         return table
 
+    def file_name(self, part: str = "features") -> str:
+        """Return the table's name in the cache: a digest of all that determines it."""
+        dataset, device = self.images.dataset, self.images.device
+        images = dataset.hashes[self.index.numpy()].tobytes(), asdict(dataset.preprocess)
+        precision = "mixed" if mixed_encoding(device) else "float32"
+        made_by = ACTIVATIONS_VERSION, self.network.key, part, device.type, precision
+        return f"{digest(*images, made_by)}.npy"
+
     def table(self, part: str = "features") -> Array:
         """A read-only record for each image. `part` is "features" or "trunk"."""
         if part not in self._tables:
-            dataset, device = self.images.dataset, self.images.device
-            images = dataset.hashes[self.index.numpy()].tobytes(), asdict(dataset.preprocess)
-            precision = "mixed" if mixed_encoding(device) else "float32"
-            made_by = ACTIVATIONS_VERSION, self.network.key, part, device.type, precision
 
             def build(path: Path) -> None:
-                count, step = len(self.index), batch_size(self.images)
+                count, step = len(self.index), self.batch_size
                 with isolated(0):
                     append_rows(path, count, step, lambda r: self._rows(part, r), "encoding")
 
             with off_the_clock():
-                name = f"{digest(*images, made_by)}.npy"
+                name = self.file_name(part)
                 found = cache.entry("features", name, build, lambda p: np.load(p, mmap_mode="r"))
                 self._tables[part] = np.asarray(found)
         return self._tables[part]
@@ -143,5 +144,5 @@ class Activations:
         """Timed now if `measure`, else as it was when the cache was filled."""
         if not measure:
             return float(np.median(self.table(part)["seconds"]))
-        index = self.index[: batch_size(self.images)]
+        index = self.index[: self.batch_size]
         return best_of(2, lambda: self._forward(part, index), self.images.device) / len(index)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 import torch.nn.functional as F
 
-from unlearnbench.audits.attacks import class_means
+from unlearnbench.audits.statistics import class_means
 from unlearnbench.evaluation.evaluator import Evaluator
 from unlearnbench.evaluation.measure import confusion
 from unlearnbench.results.accuracy import flow
@@ -41,6 +41,6 @@ def geometry(evaluator: Evaluator, seed: int) -> Geometry:
         groups=list(names),
         cosines=cosines.tolist(),
         forget_retain=float(lost @ kept),
-        nearest={names[label]: names[nearest[label]] for label in task.forget},
+        nearest={names[label]: names[nearest[label]] for label in task.forget_classes},
         expected_flow=flow(confusion(labels, predicted, len(names)), names, forgotten.numpy()),
     )

@@ -1,19 +1,14 @@
 """From a model's outputs to its metrics."""
 
-from collections.abc import Sequence
-from statistics import fmean
-
 import numpy as np
-import torch
 from torch import Tensor
 
-from unlearnbench.audits import attacks, membership, similarity
+from unlearnbench.audits.audit import Predictions
 from unlearnbench.data.source import Array
-from unlearnbench.evaluation.predictions import Predictions
+from unlearnbench.errors import BenchError
 from unlearnbench.results.accuracy import accuracy_metrics
 from unlearnbench.results.scorecard import Head
-
-AUDITS_VERSION = 2  # raise it with any change of code that changes an attack's result
+from unlearnbench.tasks.task import Task
 
 
 def confusion(labels: Tensor, predicted: Tensor, classes: int) -> Array:
@@ -44,41 +39,18 @@ def describe_head(outputs: Predictions, original: Predictions, forgotten: Tensor
     )
 
 
-def audit(outputs: Predictions, forgotten: Tensor) -> dict[str, float]:
-    """The attacks that need no more than the one forward pass."""
-    known, new = outputs.attack, outputs.forgotten
-    guesses = {
-        "recalibrated": attacks.recalibrate(known.logits, known.labels, new.logits),
-        "probe": attacks.probe(known.features, known.labels, new.features),
-    }
-    if known.middle is not None and new.middle is not None:
-        guesses["probe_middle"] = attacks.probe(known.middle, known.labels, new.middle)
-    for name, shots in ("one_shot", 1), ("five_shot", 5):
-        if known.labels.bincount()[forgotten].min() >= shots:
-            guesses[name] = attacks.prototypes(
-                known.features, known.labels, new.features, forgotten, shots
-            )
-    metrics = {name: attacks.mean_accuracy(guess, new.labels) for name, guess in guesses.items()}
-    if outputs.members is not None:
-        inside, outside = (
-            membership.confidence(s.logits, s.labels) for s in (outputs.members, new)
+def refuse_misread(task: Task, original: Predictions) -> None:
+    """With the wrong order of classes or preprocessing, any model would seem to have forgotten."""
+    names = task.classes
+    usual = confusion(original.labels, original.predicted, len(names)).argmax(1).tolist()
+    if usual != sorted(usual) == list(range(len(names))):
+        order = ", ".join(names[usual.index(row)] for row in range(min(len(names), 30)))
+        raise BenchError(
+            f"the model's outputs seem to be in another order; set `classes` to {order}"
         )
-        metrics["mia_auc"] = membership.auc(inside, outside)
-        metrics["mia_tpr"] = membership.true_positives(inside, outside)
-    return metrics
-
-
-@torch.no_grad()
-def likeness(
-    outputs: Predictions, original: Predictions, retrained: Sequence[Predictions]
-) -> dict[str, float]:
-    """A retrained model is compared with the other seeds, not with itself."""
-    features, logits = outputs.attack.features, outputs.forgotten.logits
-    metrics = {"cka_original": similarity.cka(features, original.attack.features)}
-    if others := [other for other in retrained if other is not outputs]:
-        metrics["cka_retrained"] = fmean(
-            similarity.cka(features, o.attack.features) for o in others
+    mean = group_accuracies(original.labels, original.predicted).mean()
+    if mean < 100 / len(names) + 5:
+        raise BenchError(
+            f"the original model gets only {mean:.0f}% right, which is about chance, "
+            "so nothing can be told; check `classes`, `size`, `mean` and `std`"
         )
-        distances = (similarity.output_distance(logits, o.forgotten.logits) for o in others)
-        metrics["output_distance"] = fmean(distances)
-    return metrics

@@ -1,53 +1,30 @@
 """The one forward pass that every metric reads."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from unlearnbench.audits.audit import BatchOutputs, Predictions
 from unlearnbench.errors import MethodError
-from unlearnbench.evaluation.feature_cache import Activations, batch_size, tapped
-from unlearnbench.evaluation.method_inputs import InputReader, ModelCopy
+from unlearnbench.evaluation.feature_cache import Activations, tapped
+from unlearnbench.evaluation.method_errors import GRACE
+from unlearnbench.evaluation.method_inputs import InputReader
+from unlearnbench.evaluation.model_copy import ModelCopy
 from unlearnbench.models.classifier import Classifier, find_middle
 from unlearnbench.system.console import progress
+from unlearnbench.system.watchdog import WATCHDOG
 from unlearnbench.tasks.task import Task
 
 CACHED_BATCH = 2048
-
-
-class BatchOutputs(NamedTuple):
-    """Some images' outputs, on the CPU."""
-
-    labels: Tensor
-    logits: Tensor
-    features: Tensor  # the encoder's, since whoever has the weights can take the adapter off
-    middle: Tensor | None
-
-    def rows(self, mask: Tensor) -> "BatchOutputs":
-        middle = None if self.middle is None else self.middle[mask]
-        return BatchOutputs(self.labels[mask], self.logits[mask], self.features[mask], middle)
 
 
 def joined(parts: list[BatchOutputs]) -> BatchOutputs:
     labels, logits, features, middles = zip(*parts, strict=True)
     middle = None if any(part is None for part in middles) else torch.cat(middles)
     return BatchOutputs(torch.cat(labels), torch.cat(logits), torch.cat(features), middle)
-
-
-@dataclass(frozen=True)
-class Predictions:
-    labels: Tensor  # of the scored split, like the next two
-    predicted: Tensor
-    predicted_masked: Tensor  # with the forgotten outputs masked
-    forgotten: BatchOutputs  # the scored split's forgotten images
-    attack: BatchOutputs
-    members: BatchOutputs | None
-    weight: Tensor
-    bias: Tensor | None
 
 
 Forward = Callable[[Activations], Iterator[BatchOutputs]]
@@ -58,7 +35,10 @@ def checked(
 ) -> tuple[Tensor, Tensor]:
     """The logits of `call`, and the head's inputs, if they are what the model's shape promises."""
     inputs: list[Tensor] = []
-    with head.register_forward_pre_hook(lambda _, args: inputs.append(args[0].clone())):
+    with (
+        head.register_forward_pre_hook(lambda _, args: inputs.append(args[0].clone())),
+        WATCHDOG.running(at_least=GRACE),
+    ):
         logits = call()
     shape = (count, len(task.classes))
     if not isinstance(logits, Tensor) or logits.shape != shape:
@@ -101,7 +81,7 @@ def through_model(task: Task, model: Classifier) -> Forward:
             tapped(features=model.encoder, middle=find_middle(model)) as seen,
             progress("scoring", len(source.index)) as bar,
         ):
-            for rows in torch.arange(len(source.index)).split(batch_size(task.images)):
+            for rows in torch.arange(len(source.index)).split(task.batch_size):
                 inputs = feed.inputs(rows)
                 logits, last = checked(task, model.head, partial(model, inputs), len(rows))
                 features = seen.pop("features", last).cpu()
@@ -115,9 +95,9 @@ def through_model(task: Task, model: Classifier) -> Forward:
     return forward
 
 
-def forward_of(task: Task, loan: ModelCopy, result: Classifier) -> Forward:
-    """Cached features stand in for the encoder only if the method never reached it."""
-    if loan.only_head_changed(result):
+def forward_of(task: Task, given: ModelCopy, result: Classifier) -> Forward:
+    """Cached features stand in for the encoder only if the method left it as it was."""
+    if given.only_head_changed(result):
         return from_cache(task, result.adapter, result.head)
     return through_model(task, result)
 

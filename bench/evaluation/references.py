@@ -9,6 +9,7 @@ from typing import ClassVar
 from unlearnbench.errors import NotApplicable
 from unlearnbench.models.classifier import Classifier
 from unlearnbench.models.model_set import LazyModel
+from unlearnbench.results.fields import KINDS, Kind
 from unlearnbench.tasks.task import Task
 from unlearnbench.unlearner import ForgetRequest
 
@@ -20,7 +21,7 @@ class ExistingModel(ABC):
     def network(self, task: Task, seed: int) -> LazyModel: ...
 
     def seconds(self, task: Task) -> float | None:
-        """What making it would take here, where that is known."""
+        """Return how long making it would take here, where that is known."""
         return None
 
 
@@ -29,6 +30,7 @@ class Original:
     """The model as it was, with nothing forgotten."""
 
     role: ClassVar[str] = "reference"
+    supports: ClassVar[tuple[Kind, ...]] = KINDS
 
     def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:
         return model
@@ -36,7 +38,7 @@ class Original:
 
 @dataclass(frozen=True)
 class Retrain(ExistingModel):
-    """The suite's recipe run from scratch without the forgotten classes."""
+    """The suite's recipe run from scratch without what is forgotten."""
 
     role: ClassVar[str] = "reference"
     seed: int | None = None  # by default the run's
@@ -51,13 +53,19 @@ class Retrain(ExistingModel):
         return estimate() if estimate else None
 
 
-def checkpoint(file: Path, rows: Sequence[str] | None) -> type[ExistingModel]:
-    """The file is no setting, so that each new checkpoint is held against the same baseline."""
+class Checkpoint(ExistingModel):
+    """A file of weights that were unlearned elsewhere. It has no settings."""
 
-    class Checkpoint(ExistingModel):
-        def network(self, task: Task, seed: int) -> LazyModel:
-            if task.models.load is None:
-                raise NotApplicable("it makes its own models; describe yours in a suite's file")
-            return task.models.load(file, rows)
+    file: Path
+    rows: Sequence[str] | None  # the classes of its head's rows, where some were deleted
 
-    return Checkpoint
+    @classmethod
+    def at(cls, file: Path, rows: Sequence[str] | None) -> "Checkpoint":
+        found = cls()
+        found.file, found.rows = file, rows
+        return found
+
+    def network(self, task: Task, seed: int) -> LazyModel:
+        if task.models.load is None:
+            raise NotApplicable("it makes its own models; describe yours in a suite's file")
+        return task.models.load(self.file, self.rows)

@@ -1,24 +1,18 @@
 """Find the scorecards that a run must not fall behind."""
 
 from collections.abc import Callable
-from importlib.resources import files
 from pathlib import Path
 
-from unlearnbench.gate.checks import Finding
-from unlearnbench.results.scorecard import Scorecard, slug
+from unlearnbench.results.scorecard import Scorecard, Status, slug
 from unlearnbench.results.store import load_scorecards, read_all
 from unlearnbench.system.files import public_path
 
 
-def committed_results() -> Path:
-    return Path(str(files("unlearnbench.leaderboard"))) / "results"
-
-
 class Baselines:
-    """The user's, or with no path the leaderboard's entries."""
+    """The user's scorecards at `path`, or with no path the leaderboard's entries in `board`."""
 
-    def __init__(self, path: Path | None, trusted: Callable[[Path], Path | None]):
-        self.path, self.copy = path, trusted(path or committed_results())
+    def __init__(self, path: Path | None, board: Path, trusted: Callable[[Path], Path | None]):
+        self.path, self.copy = path, trusted(path or board)
         self.cards = load_scorecards(self.copy) if path and self.copy else []
 
     def of_method(self, suite: str, label: str) -> list[Scorecard]:
@@ -26,7 +20,7 @@ class Baselines:
         cards = self.cards if self.path or not self.copy else read_all(self.copy.glob(pattern))
         return [old for old in cards if old.method.label == label]
 
-    def match(self, card: Scorecard) -> list[Scorecard] | Finding:
+    def match(self, card: Scorecard) -> list[Scorecard] | tuple[Status, str]:
         """The matching scorecards, or what it means that there are none."""
         candidates = self.of_method(card.suite.name, card.method.label)
         if matching := [old for old in candidates if old.suite.id == card.suite.id]:

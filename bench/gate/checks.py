@@ -1,109 +1,83 @@
 """The checks that hold one figure of a scorecard against one limit."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
+from unlearnbench.gate.check import Finding
 from unlearnbench.gate.thresholds import Rules
+from unlearnbench.results import criteria
+from unlearnbench.results.criteria import Cards, Comparison, groups_of, widened
+from unlearnbench.results.fields import KINDS, Kind
 from unlearnbench.results.metrics import METRICS
 from unlearnbench.results.noise import min_resolution
-from unlearnbench.results.scorecard import Group, Scorecard, Status
-
-Finding = tuple[Status, str]
-ROUNDING = 1e-9
+from unlearnbench.results.scorecard import Scorecard
 
 
-class Bound(NamedTuple):
-    value: float
-    how: str = ""  # how it follows from the limit, where it is not the limit itself
-    subject: str = ""
-
-
-def retained(card: Scorecard) -> list[Group]:
-    return [group for group in card.groups if not group.forgotten]
-
-
-def allowing(limit: float, least: float) -> Bound:
-    """A limit in points always allows for three test images."""
-    return Bound(limit) if limit >= least else Bound(least, f"{limit:g} widened to 3 test images")
-
-
-def fa(card: Scorecard, limit: float) -> Bound:
-    return allowing(limit, min_resolution([group for group in card.groups if group.forgotten]))
-
-
-def ra(card: Scorecard, limit: float) -> Bound:
-    drop = allowing(limit, min_resolution(retained(card))).value
-    masked = card.references.masked["ra"] or 0
-    return Bound(masked - drop, f"{drop:.3g} below the masked original's {masked:.2f}")
-
-
-def rs(card: Scorecard, limit: float) -> Bound:
-    return allowing(limit, min_resolution(retained(card)))
-
-
-def dp(card: Scorecard, limit: float) -> Bound:
-    rise = max(limit, 3 / min(group.count for group in retained(card)))
-    before = card.references.original["dp_retained"] or 0
-    return Bound(before + rise, f"{rise:.3g} above the original's {before:.3f}")
-
-
-def as_given(card: Scorecard, limit: float) -> Bound:
-    return Bound(limit)
-
-
-def judge(name: str, value: float, bound: Bound, origin: object) -> Finding:
-    metric = METRICS[name]
-    at_least = metric.better == "higher"
-    holds = value >= bound.value - ROUNDING if at_least else value <= bound.value + ROUNDING
-    how = f" ({bound.how})" if bound.how else ""
-    return (
-        "pass" if holds else "fail",
-        f"{metric.label}{bound.subject} is {value:.4g}; it must be at "
-        f"{'least' if at_least else 'most'} {bound.value:.4g}{how}, {origin}",
+def judge(found: Comparison, origin: object) -> Finding:
+    metric = METRICS[found.metric]
+    subject, how = (f" ({text})" if text else "" for text in (found.subject, found.how))
+    side = "least" if metric.better == "higher" else "most"
+    return Finding(
+        "pass" if found.holds else "fail",
+        f"{metric.label}{subject} is {found.value:.4g}; it must be at {side} "
+        f"{found.limit:.4g}{how}, {origin}",
+        *(n if abs(n) < 1e100 else None for n in (found.value, found.limit, found.margin)),
     )
 
 
-def bounded(
-    name: str, key: str, bound: Callable[[Scorecard, float], Bound] = as_given
-) -> Callable[[Scorecard, Rules], Finding]:
-    def check(card: Scorecard, rules: Rules) -> Finding:
-        value, limit = card.metrics[name], rules.limits.get(key)
+@dataclass(frozen=True)
+class Bounded:
+    """Holds `metric` against the limit that thresholds files give under `key`."""
+
+    group: str
+    metric: str
+    key: str
+    compare: Callable[[Cards, float], Comparison] | None = None  # by default the limit as it is
+    kinds: tuple[Kind, ...] = KINDS
+
+    def __call__(self, card: Scorecard, rules: Rules) -> Finding:
+        value, limit = card.metrics[self.metric], rules.limits.get(self.key)
         if value is None:
-            return "not-applicable", card.missing[name]
+            return Finding("not-applicable", card.missing[self.metric])
         if limit is None:
-            return "not-applicable", f"no limit is set for {key}"
-        if name == "cost" and card.timing and card.timing.beside_other_jobs:
-            return "inconclusive", "it was timed beside other jobs"
-        return judge(name, value, bound(card, limit.value), limit)
-
-    return check
-
-
-def forgets(card: Scorecard, rules: Rules) -> Finding:
-    before, limit = card.references.original["fa"] or 0, rules.limits["fa"]
-    if before <= fa(card, 0).value:
-        return "fail", f"the original's FA is only {before:.1f}, so there is nothing to forget"
-    return judge("fa", card.figure("fa"), fa(card, limit.value), limit)
+            return Finding("not-applicable", f"no limit is set for {self.key}")
+        if self.metric == "cost" and card.timing and card.timing.beside_other_jobs:
+            return Finding("inconclusive", "it was timed beside other jobs")
+        if self.compare:
+            return judge(self.compare([card], limit.value), limit)
+        return judge(Comparison(self.metric, value, limit.value), limit)
 
 
-def group_drop(card: Scorecard, rules: Rules) -> Finding:
-    """Groups differ in size, and so in what three images allow: judge the furthest over."""
-    limit = rules.limits["group_drop"]
-    bounds = [(group, allowing(limit.value, min_resolution([group]))) for group in retained(card)]
-    group, bound = max(bounds, key=lambda pair: -pair[0].shift - pair[1].value)
-    drop = max(0, -group.shift)
-    return judge("worst_drop", drop, bound._replace(subject=f" ({group.name})"), limit)
+class Forgets:
+    group, kinds = "forgets", ("classes",)
+
+    def __call__(self, card: Scorecard, rules: Rules) -> Finding:
+        before, limit = card.references.original["fa"] or 0, rules.limits["fa"]
+        if before <= criteria.forgets([card], 0).limit:
+            nothing = f"the original's FA is only {before:.1f}, so there is nothing to forget"
+            return Finding("fail", nothing)
+        return judge(criteria.forgets([card], limit.value), limit)
 
 
-QUALITY: dict[str, tuple[str, Callable[[Scorecard, Rules], Finding]]] = {
-    "forgets-fa": ("forgets", forgets),
-    "retains-ra": ("retains", bounded("ra", "ra_drop", ra)),
-    "fairness-drop": ("fairness", group_drop),
-    "fairness-rs": ("fairness", bounded("rs", "rs", rs)),
-    "fairness-dp": ("fairness", bounded("dp_retained", "dp_rise", dp)),
-    "head-bias-bsc": ("head-bias", bounded("bsc", "bsc")),
-    "head-bias-mbg": ("head-bias", bounded("mbg", "mbg")),
-    "head-bias-mbs": ("head-bias", bounded("mbs", "mbs")),
-    "head-bias-gap": ("head-bias", bounded("bias_gap", "bias_gap")),
-    "cost": ("cost", bounded("cost", "cost")),
-}
+def rs(cards: Cards, limit: float) -> Comparison:
+    (card,) = cards
+    return Comparison("rs", card.figure("rs"), *widened(limit, groups_of(card, forgotten=False)))
+
+
+def dp(cards: Cards, limit: float) -> Comparison:
+    (card,) = cards
+    rise = max(limit, *(min_resolution([g]) / 100 for g in groups_of(card, forgotten=False)))
+    before = card.references.original["dp_retained"] or 0
+    how = f"{rise:.3g} above the original's {before:.3f}"
+    return Comparison("dp_retained", card.figure("dp_retained"), before + rise, how)
+
+
+RETAINS = Bounded("retains", "ra", "ra_drop", criteria.retains, ("classes",))
+GROUP_DROP = Bounded("fairness", "worst_drop", "group_drop", criteria.spares_groups)
+RS = Bounded("fairness", "rs", "rs", rs)
+DP = Bounded("fairness", "dp_retained", "dp_rise", dp)
+BSC, MBG, MBS, BIAS_GAP = (
+    Bounded("head-bias", name, name, kinds=("classes",))
+    for name in ("bsc", "mbg", "mbs", "bias_gap")
+)
+COST = Bounded("cost", "cost", "cost")

@@ -1,31 +1,29 @@
 """Two sets of scorecards side by side, and which of their differences exceed the noise."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from unlearnbench.gate.checks import ROUNDING
 from unlearnbench.gate.regression import least_tolerance
 from unlearnbench.gate.thresholds import Rules
 from unlearnbench.results import accuracy
-from unlearnbench.results.metrics import METRICS
+from unlearnbench.results.criteria import ROUNDING, Cards
+from unlearnbench.results.metric import Metric
 from unlearnbench.results.noise import mean, spread, student
-from unlearnbench.results.scorecard import Scorecard
-
-Cards = Sequence[Scorecard]
 
 
 class Difference(NamedTuple):
     name: str
+    metric: Metric
     first: float
     second: float
     noise: float | None  # the half-width of a 95% interval on the difference, where it is known
 
     @property
     def finding(self) -> str:
-        metric = METRICS[self.name]
+        metric = self.metric
         if self.noise is None or abs(self.second - self.first) <= self.noise + ROUNDING:
             return ""
         if not metric.better:
@@ -33,7 +31,7 @@ class Difference(NamedTuple):
         return "worse" if metric.badness(self.second) > metric.badness(self.first) else "better"
 
     def cells(self) -> list[str]:
-        metric, change = METRICS[self.name], self.second - self.first
+        metric, change = self.metric, self.second - self.first
         signed = ("-" if change < 0 else "+") + metric.show(abs(change))
         shown = (metric.show(value) for value in (self.first, self.second))
         return [metric.label, *shown, signed, metric.show(self.noise), self.finding]
@@ -67,7 +65,7 @@ def seed_noise(first: Cards, second: Cards, name: str) -> float | None:
 
 def differences(first: Cards, second: Cards, rules: Rules) -> Iterator[Difference]:
     sampling = sampling_noise(first, second)
-    for name, metric in METRICS.items():
+    for name, metric in (first[0].known_metrics | second[0].known_metrics).items():
         before, after = (mean([card.metrics for card in cards], name) for cards in (first, second))
         if before is None or after is None:
             continue
@@ -76,4 +74,6 @@ def differences(first: Cards, second: Cards, rules: Rules) -> Iterator[Differenc
             noise = math.hypot(sampling[name], noise or 0)
         elif noise is None and metric.better and name in rules.tolerances:
             noise = max(rules.tolerances[name].value, least_tolerance(first[0], name))
-        yield Difference(name, before, after, noise)
+        elif noise is None:
+            noise = metric.tolerance
+        yield Difference(name, metric, before, after, noise)

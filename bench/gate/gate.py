@@ -1,86 +1,104 @@
-"""Apply every check to a scorecard. This reads scorecards alone, and imports no torch."""
+"""Apply every check to a scorecard."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass
 
+from unlearnbench.errors import BenchError
 from unlearnbench.gate.baselines import Baselines
-from unlearnbench.gate.checks import QUALITY, Finding
-from unlearnbench.gate.recovery import recovery
-from unlearnbench.gate.regression import regression
-from unlearnbench.gate.thresholds import Rules, Thresholds, groups
-from unlearnbench.jobs.options import Options
-from unlearnbench.jobs.registry import find_suite
+from unlearnbench.gate.check import Check, Finding
+from unlearnbench.gate.thresholds import Rules, Thresholds
+from unlearnbench.results.fields import KINDS, Kind
 from unlearnbench.results.job_result import JobResult
-from unlearnbench.results.scorecard import Check, Scorecard
-from unlearnbench.system.git import revision
-from unlearnbench.system.imports import SUITES, registered
-from unlearnbench.tasks.suite import Suite
+from unlearnbench.results.scorecard import CheckResult, Scorecard
+from unlearnbench.system.imports import CHECKS, instance_of, plugins
 
-CHECKS = {name: group for name, (group, _) in QUALITY.items()} | {
-    "regression": "regression",
-    "recovery": "recovery",
-}
+# The built-in groups, in the order in which they are shown. Those of plugins follow.
+GROUPS = ("forgets", "retains", "fairness", "head-bias", "cost", "limits", "regression", "recovery")
 
 
+@dataclass(frozen=True)
+class BrokenCheck:
+    """Stands in for a plugin that cannot be loaded, so that it fails and the others still run."""
+
+    group: str
+    error: str
+
+    def __call__(self, card: Scorecard, rules: Rules) -> Finding:
+        return Finding("fail", self.error)
+
+
+def load_checks(named: Sequence[str] = ()) -> dict[str, Check]:
+    """Return the installed checks and the named ones, by name."""
+    checks: dict[str, Check] = {}
+    for plugin in plugins(CHECKS, named):
+        try:
+            check = instance_of(plugin)
+            if not callable(check) or not isinstance(getattr(check, "group", None), str):
+                raise BenchError("a check needs a `group` and a __call__(card, rules)")
+        except Exception as error:  # a plugin's own code
+            check = BrokenCheck(plugin.name, f"cannot load the check {plugin.name}: {error}")
+        checks[plugin.name] = check
+    place = {group: number for number, group in enumerate(GROUPS)}
+    return dict(sorted(checks.items(), key=lambda item: place.get(item[1].group, len(place))))
+
+
+@dataclass(frozen=True)
 class Gate:
-    def __init__(
-        self, options: Options, suites: Mapping[str, Suite | None], methods: Sequence[str]
-    ):
-        self.suites = suites
-        self.base = revision(options.base) if options.base else None
-        trusted = self.base.copy if self.base else lambda path: path
-        files = {name: suite.thresholds if suite else None for name, suite in suites.items()}
-        self.thresholds = Thresholds(options.thresholds, files, methods, trusted)
-        self.required = groups(options.require, "--require")
-        self.accepting = options.save_baseline is not None
-        self.baselines = Baselines(None if self.accepting else options.baseline, trusted)
-
-    @classmethod
-    def of_cards(cls, options: Options, cards: Sequence[Scorecard]) -> "Gate":
-        """For saved scorecards, whose suites are installed, named in the options or unknown."""
-        suites = {
-            suite.name: suite for _, suite in (find_suite(s, options.base) for s in options.suite)
-        }
-        for name in {card.suite.name for card in cards} & set(registered(SUITES)) - set(suites):
-            suites[name] = find_suite(name)[1]
-        known = {card.suite.name: suites.get(card.suite.name) for card in cards}
-        return cls(options, known, sorted({card.method.name for card in cards}))
+    thresholds: Thresholds
+    baselines: Baselines | None  # None where the run is accepted as the new baseline
+    checks: Mapping[str, Check]
+    required: Set[str] = frozenset()
 
     def rules(self, suite: str, method: str) -> Rules:
         rules = self.thresholds.rules(suite, method)
         rules.required |= self.required
         return rules
 
-    def regression(self, card: Scorecard, rules: Rules) -> Finding:
-        if self.accepting:
-            return "not-applicable", "this run is saved as the baseline"
-        found = self.baselines.match(card)
-        return regression(card, found, rules) if isinstance(found, list) else found
+    def needs_full_audits(self, suite: str, method: str) -> bool:
+        required = self.rules(suite, method).required
+        return any(getattr(c, "full", False) and c.group in required for c in self.checks.values())
 
-    def checked(self, card: Scorecard) -> Scorecard:
+    def checks_for(self, kind: Kind) -> dict[str, Check]:
+        return {n: c for n, c in self.checks.items() if kind in getattr(c, "kinds", KINDS)}
+
+    def results(self, card: Scorecard, rules: Rules) -> Iterator[CheckResult]:
+        checks = self.checks_for(card.suite.kind)
+        for name, check in checks.items():
+            try:
+                finding = Finding(*check(card, rules))
+                result = CheckResult(group=check.group, name=name, **finding._asdict())
+            except Exception as error:  # a plugin's own code
+                cause = f"the check raised {type(error).__name__}: {error}"
+                result = CheckResult(group=check.group, name=name, status="fail", message=cause)
+            if check.group in rules.required and result.status not in ("pass", "fail"):
+                result.status = "fail"
+                result.message = f"{name} is required, but cannot be decided: {result.message}"
+            yield result
+        for group in sorted(rules.required - {check.group for check in checks.values()}):
+            absent = f"{group} is required, but no such check applies to {card.suite.kind} here"
+            yield CheckResult(group=group, name=group, status="fail", message=absent)
+
+    def judge(self, card: Scorecard) -> Scorecard:
+        """Return the scorecard with its checks. What it was held to before is still required."""
         rules = self.rules(card.suite.name, card.method.name)
-        if any(c.name == "recovery" and c.status in ("pass", "fail") for c in card.checks):
-            rules.required.add("recovery")  # it was required of the run that is checked again
-        findings = {name: check(card, rules) for name, (_, check) in QUALITY.items()}
-        findings["regression"] = self.regression(card, rules)
-        findings["recovery"] = (
-            recovery(card)
-            if "recovery" in rules.required
-            else ("not-applicable", f"{card.verdict}; --require=recovery gates it")
-        )
-        checks = []
-        for name, (status, message) in findings.items():
-            if CHECKS[name] in rules.required and status not in ("pass", "fail"):
-                status, message = "fail", f"{name} is required, but cannot be decided: {message}"
-            checks.append(Check(group=CHECKS[name], name=name, status=status, message=message))
-        return card.model_copy(update={"checks": checks})
+        rules.required |= set(card.required)
+        rules.baselines = self.baselines
+        judged = {
+            "checks": list(self.results(card, rules)),
+            "required": sorted(rules.required),
+            "suite_has_limits": self.thresholds.suites.get(card.suite.name) is not None,
+        }
+        return card.model_copy(update=judged)
 
-    def require_applicable(self, outcome: JobResult, method: str) -> JobResult:
+    def judge_result(self, result: JobResult, method: str) -> JobResult:
         """A method that does not apply is an error if a baseline or a required check needs it."""
-        if outcome.reason is None:
-            return outcome
-        known = [] if self.accepting else self.baselines.of_method(outcome.suite, outcome.method)
-        required = self.rules(outcome.suite, method).required
-        if not required and all(old.suite.id != outcome.protocol for old in known):
-            return outcome
-        error = f"a baseline or a required check needs its score, but {outcome.reason}"
-        return JobResult(suite=outcome.suite, method=outcome.method, error=error)
+        if result.card:
+            return result.model_copy(update={"card": self.judge(result.card)})
+        if result.status != "not-applicable":
+            return result
+        known = self.baselines.of_method(result.suite, result.method) if self.baselines else []
+        has_baseline = any(old.suite.id == result.protocol for old in known)
+        if has_baseline or self.rules(result.suite, method).required:
+            cause = f"a baseline or a required check needs its score, but {result.message}"
+            return result.as_error(cause)
+        return result

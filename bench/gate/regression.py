@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from unlearnbench.gate.checks import ROUNDING, Finding
-from unlearnbench.gate.thresholds import Rules
-from unlearnbench.results.metrics import ATTACKS, METRICS
+from unlearnbench.gate.check import Finding
+from unlearnbench.gate.thresholds import Limit, Rules
+from unlearnbench.results.criteria import ROUNDING, groups_of
+from unlearnbench.results.metrics import ATTACKS
 from unlearnbench.results.noise import min_resolution, prediction_margin
-from unlearnbench.results.scorecard import ALWAYS, Scorecard
+from unlearnbench.results.scorecard import ALWAYS, NEEDS_FULL_AUDITS, NOT_MEASURED, Scorecard
 
 SHORTEST_S = 0.01  # a time below this is mostly the machine's jitter
 
@@ -21,13 +22,15 @@ def anchor(card: Scorecard, name: str) -> float:
 
 def badness(card: Scorecard, name: str) -> float | None:
     value = card.metrics.get(name)
-    return None if value is None else METRICS[name].badness(value - anchor(card, name))
+    return None if value is None else card.known_metrics[name].badness(value - anchor(card, name))
 
 
 def least_tolerance(card: Scorecard, name: str) -> float:
     """What three test images can change."""
-    groups = [g for g in card.groups if g.forgotten == (name == "fa" or name in ATTACKS)]
-    one_group = 3 / min(group.count for group in groups)
+    groups = groups_of(card, forgotten=name == "fa" or name in ATTACKS)
+    if not groups:
+        return 0
+    one_group = max(min_resolution([group]) for group in groups) / 100
     if name in ("dp", "dp_retained", "worst_drop"):
         return 100 * one_group if name == "worst_drop" else one_group
     return min_resolution(groups) if name in (*ALWAYS, *ATTACKS) else 0
@@ -36,14 +39,20 @@ def least_tolerance(card: Scorecard, name: str) -> float:
 def worse_metrics(
     card: Scorecard, baseline: Sequence[Scorecard], nearest: Sequence[Scorecard], rules: Rules
 ) -> Iterator[str]:
-    for name, limit in rules.tolerances.items():
-        metric = METRICS[name]
+    metrics = nearest[0].known_metrics | card.known_metrics
+    declared = {
+        name: Limit(metric.tolerance, "the audit that measures it", None)
+        for name, metric in card.definitions.items()
+        if metric.tolerance is not None
+    }
+    for name, limit in (declared | rules.tolerances).items():
         known = [old for old in nearest if old.metrics.get(name) is not None]
-        if not metric.better or not known:
+        if not known or not (metric := metrics[name]).better:
             continue
         if (now := badness(card, name)) is None:
-            if name != "relearned":
-                yield f"{metric.label} is in the baseline, but now {card.missing[name]}"
+            if card.full_audits or card.missing.get(name) != NEEDS_FULL_AUDITS:
+                why = card.missing.get(name, NOT_MEASURED)
+                yield f"{metric.label} is in the baseline, but now {why}"
             continue
         seeds = [value for old in baseline if (value := badness(old, name)) is not None]
         spread = prediction_margin(seeds)
@@ -85,8 +94,17 @@ def regression(card: Scorecard, baseline: Sequence[Scorecard], rules: Rules) -> 
             f"allowed ({allowed})"
         )
     if worse:
-        return "fail", "; ".join(worse)
+        return Finding("fail", "; ".join(worse))
     untimed = card.timing and not factors
-    return "pass", "no metric is worse than the baseline's" + (
-        "; times were not compared, as the device or its load differs" if untimed else ""
-    )
+    note = "; times were not compared, as the device or its load differs" if untimed else ""
+    return Finding("pass", f"no metric is worse than the baseline's{note}")
+
+
+class Regression:
+    group = "regression"
+
+    def __call__(self, card: Scorecard, rules: Rules) -> Finding:
+        if rules.baselines is None:
+            return Finding("not-applicable", "this run is saved as the baseline")
+        found = rules.baselines.match(card)
+        return regression(card, found, rules) if isinstance(found, list) else Finding(*found)

@@ -3,8 +3,8 @@
 import inspect
 import json
 import math
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,20 @@ from unlearnbench.system.imports import Plugin, normalize_name
 from unlearnbench.system.validation import validating
 
 
+def split_values(text: str) -> Iterator[str]:
+    while True:
+        text, end = text.strip(), 0
+        with suppress(ValueError):
+            end = json.JSONDecoder().raw_decode(text)[1]
+        rest, comma, later = text[end:].partition(",")
+        yield (text[:end] + rest).strip()
+        if not comma:
+            return
+        text = later
+
+
 def parse_grid(texts: Sequence[str]) -> dict[str, list[str]]:
-    """`name=a,b` gives two values. Commas inside brackets belong to one, a JSON list."""
+    """Return each setting's values. `name=a,b` gives two, and a JSON list or object is one."""
     grid: dict[str, list[str]] = {}
     for text in texts:
         name, _, values = text.partition("=")
@@ -28,7 +40,7 @@ def parse_grid(texts: Sequence[str]) -> dict[str, list[str]]:
             raise BenchError(f"--param {text}: write it as name=value")
         if name in grid:
             raise BenchError(f"--param {name} is given twice; for a grid write {name}=a,b")
-        grid[name] = [value.strip() for value in re.split(r",(?![^\[]*\])", values)]
+        grid[name] = list(split_values(values))
     return grid
 
 
@@ -70,16 +82,22 @@ def from_text(text: str) -> Any:
         return text
 
 
-def combinations(method: Plugin, grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
-    """Each distinct point of the grid, over the settings that this method has."""
-    names = [name for name in grid if name in fields(method)]
-    points = [dict(zip(names, values, strict=True)) for values in product(*map(grid.get, names))]  # type: ignore[arg-type]
-    settings = [typed(method, point, "--param") for point in points]
-    return [point for number, point in enumerate(settings) if point not in settings[:number]]
+Point = tuple[dict[str, Any], dict[str, Any]]  # settings as they were typed, and as recorded
+
+
+def combinations(method: Plugin, grid: Mapping[str, Sequence[Any]]) -> list[Point]:
+    """Return each distinct point of the grid, over the settings that this method has."""
+    names, points, seen = [name for name in grid if name in fields(method)], [], []
+    for values in product(*(grid[name] for name in names)):
+        point = dict(zip(names, values, strict=True))
+        if (settings := typed(method, point, "--param")) not in seen:
+            seen.append(settings)
+            points.append((point, recorded(settings)))
+    return points
 
 
 def defaults(table: Mapping[str, Any], suite: str, train: str, method: str) -> dict[str, Any]:
-    """From a table of `[SUITE.METHOD]`, and `["SUITE/PART".METHOD]` for one `--train` level."""
+    """Return the settings under `[SUITE.METHOD]`, overridden by `["SUITE/PART".METHOD]`."""
     found: dict[str, Any] = {}
     for scope in (suite, f"{suite}/{train}"):
         for name, values in table.get(scope, {}).items():
@@ -89,8 +107,10 @@ def defaults(table: Mapping[str, Any], suite: str, train: str, method: str) -> d
 
 
 def create(method: Plugin, values: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """The method's instance, and all of its settings."""
+    """Return the method's instance, and all of its settings."""
     known = fields(method)
+    if method.instance is not None:
+        return method.instance, {name: getattr(method.instance, name, None) for name in known}
     if needed := [n for n, f in known.items() if f.default is f.empty and n not in values]:
         raise MethodError(f"{method.name} has no default {needed[0]}; add --param {needed[0]}=...")
     instance = method.load()(**values)
@@ -98,7 +118,7 @@ def create(method: Plugin, values: Mapping[str, Any]) -> tuple[Any, dict[str, An
 
 
 def recorded(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Settings as a scorecard holds them: JSON, without the folders of absolute paths."""
+    """Return settings as a scorecard holds them: JSON, without the folders of absolute paths."""
 
     def public(value: Any) -> Any:
         if isinstance(value, dict):

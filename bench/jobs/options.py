@@ -1,14 +1,12 @@
 """The options of a run. pytest, the command line, `pyproject.toml` and Python all use these."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, get_origin
+from typing import Any, Literal, Self, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from unlearnbench.errors import BenchError
-from unlearnbench.system.files import read_toml
-from unlearnbench.system.validation import Names, Texts, validating
+from unlearnbench.system.validation import Names, Texts
 
 
 def option(default: Any, metavar: str, help: str, **limits: Any) -> Any:
@@ -24,6 +22,8 @@ class Options(BaseModel):
     param: Texts = option([], "NAME=VALUES", "a method's setting; several values make a grid")
     suite: Names = option([], "NAMES", "names, a suite's TOML file, or file.py:SUITE")
     forget: Names = option([], "CLASSES", "the classes or groups to forget, by name or number")
+    forget_images: Path | None = option(None, "FILE", "the images to forget, one name to a line")
+    forget_subjects: Names = option([], "NAMES", "the subjects to forget, or a file of them")
     model: str | None = option(None, "NAME", "an open_clip model, as NAME, NAME:TAG or NAME:FILE")
     recipe: str | None = option(None, "NAME", "how the ResNets are trained: quick or paper")
     train: Literal["head", "last-block", "all"] | None = option(
@@ -36,7 +36,9 @@ class Options(BaseModel):
     device: str | None = option(None, "DEVICE", "cpu, mps, cuda or cuda:N; by default the best")
     seeds: int = option(1, "N", "how many seeds to run", ge=1, le=1000)
     seed: int = option(0, "N", "the first seed", ge=0, le=2**31)
-    audits: Literal["default", "full"] = option("default", "WHICH", "`full` adds relearning")
+    audits: Names = option([], "WHICH", "`full` adds the expensive audits; file.py:Class your own")
+    checks: Names = option([], "SPECS", "checks of your own, as file.py:Class")
+    time_limit: float = option(4 * 3600, "SECONDS", "for one call of a method", gt=0)
     require: Names = option([], "GROUPS", "check groups that must pass, such as recovery")
     thresholds: Path | None = option(None, "FILE", "TOML with your own limits")
     baseline: Path | None = option(None, "PATH", "scorecards that the run must not fall behind")
@@ -49,11 +51,23 @@ class Options(BaseModel):
     # The project's own defaults, as params.SUITE.METHOD.NAME. They have no flag.
     params: dict[str, dict[str, dict[str, Any]]] = {}
 
+    @model_validator(mode="after")
+    def forgets_one_kind(self) -> Self:
+        if sum(map(bool, (self.forget, self.forget_images, self.forget_subjects))) > 1:
+            raise ValueError("give only one of --forget, --forget-images and --forget-subjects")
+        return self
+
+    @property
+    def named_audits(self) -> list[str]:
+        return [name for name in self.audits if name not in ("default", "full")]
+
 
 FLAGS = {name: field for name, field in Options.model_fields.items() if field.description}
 PROTOCOL_FLAGS = (
     "suite",
     "forget",
+    "forget_images",
+    "forget_subjects",
     "model",
     "recipe",
     "train",
@@ -78,52 +92,3 @@ def add_flags(add: Callable[..., object], *only: str) -> None:
 def given_flags(arguments: object) -> dict[str, Any]:
     values = {name: getattr(arguments, f"ub_{name}", None) for name in FLAGS}
     return {name: value for name, value in values.items() if value is not None}
-
-
-def project_file(start: Path | None = None) -> Path | None:
-    start = start or Path.cwd()
-    files = (folder / "pyproject.toml" for folder in (start, *start.parents))
-    return next((file for file in files if file.is_file()), None)
-
-
-def project_table(file: Path | None) -> dict[str, Any]:
-    return dict(read_toml(file).get("tool", {}).get("unlearnbench", {})) if file else {}
-
-
-def project_settings(file: Path | None, base: str | None) -> dict[str, Any]:
-    """`[tool.unlearnbench]`, with its paths taken from that file's folder.
-
-    A base revision's settings win, all but the methods' own, which are part of the change.
-    """
-    if file is None:
-        return {}
-    table = project_table(file)
-    if base:
-        from unlearnbench.system.git import revision
-
-        branch = revision(base)
-        earlier = project_table(branch.copy(file))
-        if earlier == table:
-            branch.overlook(file)
-        else:
-            own = ["params"] if earlier else ["params", "method", "suite"]
-            table = {key: value for key, value in earlier.items() if key != "params"} | {
-                key: table[key] for key in own if key in table
-            }
-    with validating(f"{file} [tool.unlearnbench]", Options):
-        settings = Options.model_validate(table).model_dump(exclude_unset=True)
-    if flags := {"save_baseline", "base"} & set(settings):
-        raise BenchError(f"{file}: give --{FLAGS[min(flags)].alias} as a flag, not as a setting")
-    for name in {"method", "suite"} & set(settings):
-        settings[name] = [
-            str(file.parent / spec) if ".py:" in spec or spec.endswith(".toml") else spec
-            for spec in settings[name]
-        ]
-    return {k: file.parent / v if isinstance(v, Path) else v for k, v in settings.items()}
-
-
-def make_options(given: Mapping[str, Any]) -> Options:
-    """The given options over the project's settings."""
-    settings = project_settings(project_file(), given.get("base"))
-    with validating("options", Options):
-        return Options.model_validate({**settings, **given})

@@ -1,188 +1,128 @@
 """From options to the jobs that they ask for. What can be refused is refused here."""
 
-import os
-import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from unlearnbench.errors import BenchError, MissingData, unknown
-from unlearnbench.gate.gate import Gate
+from unlearnbench.errors import BenchError, MethodError, unknown
 from unlearnbench.jobs import method_params as params
+from unlearnbench.jobs.executors import Executor
+from unlearnbench.jobs.job import Job
+from unlearnbench.jobs.method_params import Point
 from unlearnbench.jobs.options import Options
-from unlearnbench.jobs.registry import find_method, find_suite
-from unlearnbench.results.scorecard import as_typed
-from unlearnbench.system.files import public_path
-from unlearnbench.system.imports import METHODS, SUITES, Plugin, is_built_in, registered
-from unlearnbench.tasks.suite import Suite, TaskOptions
-
-# The choices that only some suites take, and the option that sets each.
-CHOICES = {
-    "model": "model",
-    "recipe": "recipe",
-    "attributes": "attributes",
-    "prompts": "prompt",
-    "fit_on_test": "fit_on_test",
-}
+from unlearnbench.jobs.registry import find_method
+from unlearnbench.jobs.suite_choice import choose_suites, protocol_flags, task_options
+from unlearnbench.results.scorecard import settings_as_typed
+from unlearnbench.system.imports import (
+    AUDITS,
+    METHODS,
+    Plugin,
+    find,
+    public_spec,
+    registered,
+)
+from unlearnbench.tasks.suite import Suite
 
 
-@dataclass(frozen=True)
-class Job:
-    suite: str
-    method: str
-    explicit: dict[str, Any] = field(hash=False)
-    seed: int
-    full: bool = False  # run the dearer audits, even where the plan would not
-
-    @property
-    def settings(self) -> list[str]:
-        return [f"{k}={as_typed(v)}" for k, v in sorted(params.recorded(self.explicit).items())]
-
-    @property
-    def label(self) -> str:
-        return " ".join([self.method, *self.settings])
-
-    @property
-    def id(self) -> str:
-        seed = [f"seed{self.seed}"] if self.seed else []
-        return "-".join([self.suite, self.method, *self.settings, *seed])
+def named_methods(specs: Sequence[str]) -> list[Plugin]:
+    if not specs:
+        raise BenchError("name a method, as in --method=lbhr; `unlearnbench methods` lists them")
+    specs = [one for spec in specs for one in (registered(METHODS) if spec == "all" else [spec])]
+    methods = [find_method(spec) for spec in specs]
+    for method in methods:
+        if any(
+            o.name == method.name and public_spec(o.spec) != public_spec(method.spec)
+            for o in methods
+        ):
+            raise BenchError(f"two methods would both be called {method.name}; rename a file")
+    return methods
 
 
-def in_ci() -> bool:
-    return os.environ.get("CI", "").casefold() not in ("", "0", "false")
+def check_device(name: str) -> None:
+    from unlearnbench.runtime.device import choose_device
+
+    choose_device(name)
 
 
-def default_suites() -> list[str]:
-    chosen = []
-    for name, points in registered(SUITES).items():
-        if is_built_in(points[0]) and find_suite(name)[1].by_default:
-            chosen.append(name)
-    return sorted(chosen, key=lambda name: (bool(find_suite(name)[1].folders), name == "celeba"))
+def read_grid(method: Plugin, grid: Mapping[str, Sequence[Any]]) -> tuple[list[str], list[Point]]:
+    """Return the names of the method's settings, and its points of the grid."""
+    from unlearnbench.jobs.runner import import_method
+
+    return list(params.fields(import_method(method))), params.combinations(method, grid)
 
 
 class Plan:
     def __init__(
         self,
         options: Options,
+        executor: Executor,
         methods: Sequence[Plugin] = (),
         suites: Sequence[Suite] = (),
         grid: Mapping[str, Sequence[Any]] | None = None,
     ):
-        """`methods`, `suites` and `grid` are objects that stand in for the options' names."""
-        self.options = options
-        self.methods = {method.name: method for method in methods or self.named_methods()}
-        self.suites: dict[str, Suite] = {}
-        self.specs: dict[str, str] = {}
-        self.skipped: dict[str, str] = {}  # suites without data, and how to get it
-        self.choose_suites(suites)
-        if options.device:
-            from unlearnbench.runtime.device import choose_device
+        """`methods`, `suites` and `grid` stand in for the options' names.
 
-            choose_device(options.device)
-        self.gate = Gate(options, self.suites, list(self.methods))
-        self.gate.thresholds.check_names(options.params, "[tool.unlearnbench] params")
-        settings = self.settings(params.parse_grid(options.param) if grid is None else grid)
+        A method is never imported here, but through `executor`, since importing runs its code.
+        """
+        self.options, self.executor = options, executor
+        self.methods = {method.name: method for method in methods or named_methods(options.method)}
+        self.suites, self.specs, self.skipped = choose_suites(options, suites)
+        self.notes: list[str] = []
+        for spec in options.named_audits:
+            find(AUDITS, spec)
+        if options.device:
+            executor.call(check_device, options.device)
+        points = self.points(params.parse_grid(options.param) if grid is None else grid)
         self.jobs = [
-            Job(suite, method, explicit, seed)
+            self.job(suite, method, point, seed)
             for suite in self.suites
             for method in self.methods
-            for explicit in settings[method]
+            for point in points[method]
             for seed in range(options.seed, options.seed + options.seeds)
         ]
         if twice := [name for name, count in Counter(j.id for j in self.jobs).items() if count > 1]:
             raise BenchError(f"two settings would both be recorded as {twice[0]}; rename a file")
 
-    def named_methods(self) -> list[Plugin]:
-        specs = self.options.method
-        if not specs:
-            raise BenchError(
-                "name a method, as in --method=lbhr; `unlearnbench methods` lists them"
-            )
-        specs = [
-            one for spec in specs for one in (registered(METHODS) if spec == "all" else [spec])
-        ]
-        methods = [find_method(spec) for spec in specs]
-        for method in methods:
-            if any(other.name == method.name and other.spec != method.spec for other in methods):
-                raise BenchError(f"two methods would both be called {method.name}; rename a file")
-        return methods
-
-    def choose_suites(self, given: Sequence[Suite]) -> None:
-        named = self.options.suite
-        found = [(s.name, s) for s in given] or [
-            find_suite(s, self.options.base) for s in named or default_suites()
-        ]
-        for spec, suite in found:
-            if self.specs.setdefault(suite.name, spec) != spec:
-                raise BenchError(f"{spec} and {self.specs[suite.name]} are both named {suite.name}")
-            if (missing := suite.missing_data()) is None:
-                self.suites[suite.name] = suite
-            elif named or given:
-                raise MissingData(missing)
-            elif in_ci():
-                raise MissingData(f"{missing}. CI is set, so to leave it out, use --suite")
-            else:
-                self.skipped[suite.name] = missing
-        for choice, name in CHOICES.items():
-            if getattr(self.options, name) and not any(
-                choice in suite.takes for suite in self.suites.values()
-            ):
-                flag, names = name.replace("_", "-"), ", ".join(self.suites)
-                raise BenchError(f"--{flag} does not apply to the suites in this run ({names})")
-
-    def settings(self, grid: Mapping[str, Sequence[Any]]) -> dict[str, list[dict[str, Any]]]:
-        """Each method's points of the grid. A setting goes to the methods that have it."""
-        known: dict[str, set[str]] = {}
+    def points(self, grid: Mapping[str, Sequence[Any]]) -> dict[str, list[Point]]:
+        """Return each method's points of the grid. A setting goes to the methods that have it."""
+        points: dict[str, list[Point]] = {name: [({}, {})] for name in self.methods}
+        known: dict[str, list[str]] = {}
         for name, method in self.methods.items() if grid else ():
-            with suppress(BenchError):  # a broken method fails in its own job
-                known[name] = set(params.fields(method))
+            with suppress(MethodError):  # a broken method fails in its own job
+                limit = self.options.time_limit
+                known[name], points[name] = self.executor.call(
+                    read_grid, method, grid, time_limit=limit
+                )
         names = sorted(set().union(*known.values()))
         if len(known) == len(self.methods) and (strangers := set(grid) - set(names)):
             raise unknown("setting", min(strangers), names, "--param")
-        return {
-            name: params.combinations(method, grid) if name in known else [{}]
-            for name, method in self.methods.items()
-        }
+        for setting in grid:
+            if lacking := [name for name, own in known.items() if setting not in own]:
+                self.notes.append(f"--param {setting} is no setting of {', '.join(lacking)}")
+        return points
 
-    def setup(self, suite: Suite) -> TaskOptions:
-        options = self.options
-        taken: dict[str, Any] = {}
-        for choice in suite.takes:
-            value = getattr(options, CHOICES[choice])
-            taken[choice] = tuple(value) if isinstance(value, list) else value
-        return TaskOptions(
-            forget=tuple(options.forget),
-            train=options.train,
-            split=options.split,
-            device=options.device,
-            **taken,
+    def job(self, suite: str, method: str, point: Point, seed: int) -> Job:
+        options, spec = self.options, self.methods[method].spec
+        task = task_options(options, self.suites[suite])
+        flags = [*protocol_flags(self.specs[suite], task), f"--method={public_spec(spec)}"]
+        flags += [f"--param={setting}" for setting in settings_as_typed(point[1])]
+        flags += [f"--audits={public_spec(audit)}" for audit in options.named_audits]
+        return Job(
+            suite=suite,
+            suite_spec=self.specs[suite],
+            base=options.base,
+            task=task,
+            method=method,
+            method_spec=spec,
+            explicit=point[0],
+            recorded=point[1],
+            project_params=options.params,
+            seed=seed,
+            audits="full" if "full" in options.audits else "default",
+            named_audits=tuple(options.named_audits),
+            time_limit=options.time_limit,
+            folder=Path.cwd(),
+            flags=tuple(flags),
         )
-
-    def flags(self, suite: str) -> list[str]:
-        """The options that give this suite's protocol again."""
-        setup = self.setup(self.suites[suite])
-        name, colon, weights = (setup.model or "").partition(":")
-        values = {
-            "suite": self.specs[suite],
-            "forget": ",".join(setup.forget),
-            "model": name + colon + (weights and public_path(weights)),
-            "recipe": setup.recipe,
-            "train": setup.train,
-            "split": setup.split != "test" and setup.split,
-            "attributes": ",".join(setup.attributes),
-        }
-        flags = [f"--{flag}={value}" for flag, value in values.items() if value]
-        flags += [f"--prompt={prompt}" for prompt in setup.prompts]
-        return flags + (["--fit-on-test"] if setup.fit_on_test else [])
-
-    def is_full(self, job: Job) -> bool:
-        required = self.gate.rules(job.suite, job.method).required
-        return job.full or self.options.audits == "full" or "recovery" in required
-
-    def command(self, job: Job) -> str:
-        words = [*self.flags(job.suite), f"--method={self.methods[job.method].spec}"]
-        words += [f"--param={setting}" for setting in job.settings]
-        words += [f"--seed={job.seed}", *(["--audits=full"] if self.is_full(job) else [])]
-        return shlex.join(["unlearnbench", "run", *words])

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from unlearnbench.errors import BenchError
-from unlearnbench.system.files import public_path
 from unlearnbench.system.imports import METHODS, SUITES, Plugin, find
 from unlearnbench.tasks.suite import Suite
 
@@ -13,11 +12,11 @@ def find_method(spec: str) -> Plugin:
 
 
 def find_suite(spec: str, base: str | None = None) -> tuple[str, Suite]:
-    """The suite, after what finds it again. A suite's file is read as `base` has it."""
+    """Return (spec, suite); the spec finds it again. A suite's file is read as `base` has it."""
     if spec.endswith(".toml"):
         from unlearnbench.tasks.custom_suite import suite_from_file
 
-        return public_path(spec), suite_from_file(Path(spec), base)
+        return spec, suite_from_file(Path(spec), base)
     plugin = find(SUITES, spec)
     if not isinstance(suite := plugin.load(), Suite):
         raise BenchError(f"{spec} is not a suite; make one with unlearnbench.define_suite")

@@ -1,107 +1,135 @@
-"""Turn a plan's jobs into checked scorecards. Every caller comes through `Runner.evaluate`."""
+"""Measure one job in this process. The result is a scorecard that no check has judged yet."""
 
-from typing import TYPE_CHECKING, Any
+import traceback
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
-from unlearnbench.errors import BenchError, NotApplicable
+from unlearnbench.errors import BenchError, MethodError, NotApplicable
+from unlearnbench.evaluation.auditing import Auditor
+from unlearnbench.evaluation.build_scorecard import build_scorecard
+from unlearnbench.evaluation.evaluator import Evaluator
+from unlearnbench.evaluation.method_errors import GRACE, as_method_error
+from unlearnbench.evaluation.references import ExistingModel, Original
+from unlearnbench.evaluation.unlearning import require_support
 from unlearnbench.jobs import method_params as params
-from unlearnbench.jobs.plan import Job, Plan
+from unlearnbench.jobs.job import Job
+from unlearnbench.jobs.provenance import fingerprint
+from unlearnbench.jobs.registry import find_method, find_suite
 from unlearnbench.results.job_result import JobResult
-from unlearnbench.results.scorecard import Method, ProtocolRecord, Scorecard
-from unlearnbench.results.store import save_scorecard
+from unlearnbench.results.scorecard import Method, Scorecard
+from unlearnbench.runtime.seeding import isolated
 from unlearnbench.system.files import read_toml
 from unlearnbench.system.hashing import code_digest, digest
+from unlearnbench.system.imports import Plugin
+from unlearnbench.system.watchdog import WATCHDOG
+from unlearnbench.tasks.suite import Suite
+from unlearnbench.unlearner import Unlearner
 
-if TYPE_CHECKING:
-    from unlearnbench.evaluation.evaluator import Evaluator
+
+def import_method(method: Plugin) -> Plugin:
+    """Import it, and undo what the import did to PyTorch's settings."""
+    with isolated(0), WATCHDOG.running(at_least=GRACE):
+        try:
+            params.fields(method)
+        except BenchError as error:
+            raise MethodError(str(error)) from error
+    return method
 
 
-def fingerprint(protocol: ProtocolRecord, method: Method, seed: int, full: bool) -> str:
-    """Equal for two runs if the second would only repeat the first."""
-    return digest(protocol.id, method.model_dump(), seed, full)
+@dataclass(frozen=True)
+class Prepared:
+    """A job's method, ready to run."""
+
+    evaluator: Evaluator
+    unlearner: Unlearner | ExistingModel
+    record: Method
 
 
 class Runner:
-    def __init__(self, plan: Plan, *, beside_other_jobs: bool = False, command: str | None = None):
-        self.plan, self.beside_other_jobs, self.command = plan, beside_other_jobs, command
-        self._open: dict[str, Evaluator | BenchError] = {}
+    def __init__(self, methods: Sequence[Plugin] = (), suites: Sequence[Suite] = ()):
+        """`methods` and `suites` are objects of the caller's, which no spec could find."""
+        self.methods = {method.name: method for method in methods}
+        self.suites = {suite.name: suite for suite in suites}
+        self._latest: tuple[object, Evaluator] | None = None
 
-    def evaluator(self, name: str) -> "Evaluator":
-        """Only the latest suite stays in memory; the plan runs one suite after another."""
-        from unlearnbench.evaluation.evaluator import Evaluator
+    def evaluator(self, job: Job) -> Evaluator:
+        """Only the latest task stays in memory, since a plan runs one suite after another."""
+        key = job.suite_spec, job.task, job.with_references
+        if self._latest is None or self._latest[0] != key:
+            self._latest = None
+            suite = self.suites.get(job.suite) or find_suite(job.suite_spec, job.base)[1]
+            with isolated(0):
+                task = suite.build(suite, job.task)
+            self._latest = key, Evaluator(task, with_references=job.with_references)
+        return self._latest[1]
 
-        if name not in self._open:
-            self._open.clear()
-            suite = self.plan.suites[name]
-            try:
-                self._open[name] = Evaluator(suite.build(suite, self.plan.setup(suite)))
-            except BenchError as error:
-                self._open[name] = error
-        if isinstance(found := self._open[name], BenchError):
-            raise found
-        return found
+    def plugin(self, job: Job) -> Plugin:
+        return import_method(self.methods.get(job.method) or find_method(job.method_spec))
 
-    def defaults(self, job: Job) -> dict[str, object]:
-        suite, method = self.plan.suites[job.suite], self.plan.methods[job.method]
-        tables = [read_toml(suite.params) if suite.params else {}, self.plan.options.params]
-        train, found = self.evaluator(job.suite).task.train, dict[str, Any]()
-        for table in tables:
-            found |= params.defaults(table, suite.name, train, method.name)
-        return params.typed(method, found, f"the settings for {suite.name}")
+    def defaults(self, job: Job) -> dict[str, Any]:
+        """Return the suite's settings for the method, overridden by the project's."""
+        task, found = self.evaluator(job).task, dict[str, Any]()
+        for table in read_toml(task.suite.params) if task.suite.params else {}, job.project_params:
+            found |= params.defaults(table, job.suite, task.train, job.method)
+        return params.typed(self.plugin(job), found, f"the settings for {job.suite}")
 
-    def prepare(self, job: Job) -> tuple[Any, Method]:
-        """The method's instance, and its entry in the scorecard."""
-        from unlearnbench.evaluation.evaluator import as_method_error
-        from unlearnbench.evaluation.references import ExistingModel, Original
-
-        plugin = self.plan.methods[job.method]
-        params.fields(plugin)  # a broken method fails before the data is read
-        values = self.defaults(job) | job.explicit
-        with as_method_error(f"creating {job.method}"):
+    def prepare(self, job: Job) -> Prepared:
+        plugin = self.plugin(job)  # a broken method fails before the data is read
+        explicit = params.typed(plugin, job.explicit, "--param")
+        values = self.defaults(job) | explicit
+        with isolated(0), as_method_error(f"creating {job.method}"), WATCHDOG.running(GRACE):
             unlearner, settings = params.create(plugin, values)
         role = getattr(unlearner, "role", None)
         is_reference = role == "reference" and isinstance(unlearner, Original | ExistingModel)
-        return unlearner, Method(
+        record = Method(
             name=job.method,
             role="reference" if is_reference else "control" if role == "control" else "method",
             params=params.recorded(settings),
-            explicit=params.recorded(job.explicit),
+            explicit=job.recorded,
             code=digest("reference") if is_reference else code_digest([type(unlearner)]),
         )
+        return Prepared(self.evaluator(job), unlearner, record)
 
-    def fingerprints(self, job: Job) -> list[str]:
-        """Of the runs that would do for this job: its own, and one with the full audits."""
-        method, protocol = self.prepare(job)[1], self.evaluator(job.suite).task.protocol
-        return [fingerprint(protocol, method, job.seed, f) for f in (self.plan.is_full(job), True)]
-
-    def evaluate(self, job: Job) -> Scorecard:
-        from unlearnbench.evaluation.build_scorecard import score
-
-        unlearner, method = self.prepare(job)
-        card = score(
-            self.evaluator(job.suite),
-            unlearner,
-            method,
-            seed=job.seed,
-            full=self.plan.is_full(job),
-            beside_other_jobs=self.beside_other_jobs,
-            command=self.command or self.plan.command(job),
-        )
-        return self.plan.gate.checked(card)
-
-    def attempt(self, job: Job, *, save: bool) -> JobResult:
-        """A failure is the job's outcome, and does not stop the others."""
-        try:
-            card = self.evaluate(job)
-            if save:
-                save_scorecard(card, self.plan.options.scorecards)
-        except NotApplicable as reason:
-            protocol = self.evaluator(job.suite).task.protocol.id
-            return JobResult(
-                suite=job.suite, method=job.label, reason=str(reason), protocol=protocol
+    def measure(self, job: Job, prepared: Prepared | None = None) -> Scorecard:
+        prepared = prepared or self.prepare(job)
+        evaluator, task, seed = prepared.evaluator, prepared.evaluator.task, job.seed
+        require_support(prepared.unlearner, task)
+        with isolated(0):
+            auditor = Auditor(task.forget.kind, job.audits, job.named_audits)
+            references = evaluator.references(seed, auditor)
+            result = evaluator.evaluate(
+                prepared.unlearner, seed, auditor, timed=job.timed, concurrent=job.concurrent
             )
-        except BenchError as error:
-            return JobResult(suite=job.suite, method=job.label, error=str(error))
-        return JobResult.of(card)
+            card = build_scorecard(
+                task, result, references, auditor, prepared.record, seed, job.repeat_command()
+            )
+        card.fingerprint = fingerprint(job, task, prepared.record)
+        return card
 
-    def outcome(self, job: Job, *, save: bool = True) -> JobResult:
-        return self.plan.gate.require_applicable(self.attempt(job, save=save), job.method)
+    def attempt(self, job: Job) -> JobResult:
+        """Return how the job ended. Its failure is a result, and does not stop other jobs."""
+        try:
+            prepared = self.prepare(job)
+            # A saved run with the full audits also does for a job that asks for fewer.
+            for depth in (job.audits, "full") if job.reusable else ():
+                mark = fingerprint(job.but(audits=depth), prepared.evaluator.task, prepared.record)
+                if mark in job.reusable:
+                    return job.result("reusable", fingerprint=mark)
+            return JobResult.of(self.measure(job, prepared))
+        except NotApplicable as reason:
+            protocol = self._latest[1].task.protocol.id if self._latest else None
+            return job.result("not-applicable", message=str(reason), protocol=protocol)
+        except BenchError as error:
+            return job.result("error", message=str(error))
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}\n{traceback.format_exc()}"
+            return job.result("error", message=cause)
+
+    def fill_cache(self, job: Job, entry: str) -> None:
+        """Build what the job needs of the cache, without importing its method."""
+        evaluator = self.evaluator(job)
+        with isolated(0):
+            auditor = Auditor(evaluator.task.forget.kind, job.audits, built_in_only=True)
+            evaluator.references(job.seed, auditor)
+            evaluator.fill(job.seed, entry)

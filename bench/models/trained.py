@@ -4,7 +4,6 @@ from dataclasses import asdict
 from functools import cache as once
 from pathlib import Path
 
-import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
@@ -41,21 +40,15 @@ def train_once(recipe: Recipe, images: Images, index: Tensor, seed: int, what: s
     )
 
 
-def retained(images: Images, index: Tensor, forget: tuple[int, ...]) -> Tensor:
-    return index[~torch.isin(images.labels[index], torch.tensor(forget, dtype=torch.long))]
-
-
 def trained_models(
     name: str,
     recipe: Recipe,
     images: Images,
     fit: Tensor,
-    forget: tuple[int, ...],
+    retain: Tensor,
     references: int,
     shipped: Path | None,
 ) -> ModelSet:
-    retain = retained(images, fit, forget)
-
     def network(index: Tensor, seed: int, kind: str) -> LazyModel:
         key = training_key(recipe, images, index, seed)
         found = next(shipped.glob(f"*-{key[:12]}.safetensors"), None) if shipped else None

@@ -17,6 +17,7 @@ from unlearnbench.models.classifier import Classifier
 from unlearnbench.models.muon import Muon
 from unlearnbench.models.optim import descend, sgd
 from unlearnbench.models.recipe import Recipe
+from unlearnbench.runtime.device import upload
 from unlearnbench.runtime.seeding import isolated
 from unlearnbench.runtime.timing import best_of
 from unlearnbench.system.cache import MISSING_OR_DAMAGED
@@ -57,7 +58,7 @@ class Trainer:
             inputs = self.images.take(batch, generator)
             if scale != 1:
                 inputs = F.interpolate(inputs, scale_factor=scale, mode="bilinear")
-            labels = self.images.labels[batch].to(inputs.device, non_blocking=True)
+            labels = upload(self.images.labels[batch], inputs.device)
             yield F.cross_entropy(self.model(inputs), labels)
 
     def save(self, path: Path, epochs_done: int) -> None:

@@ -1,6 +1,6 @@
 """The Markdown summary of a run, for a pull request."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from unlearnbench.gate.compare import differences
 from unlearnbench.gate.gate import Gate
@@ -11,9 +11,9 @@ from unlearnbench.results.store import by_identity
 from unlearnbench.results.verdict import worst_verdict
 
 
-def paragraphs(summary: Summary, gate: Gate) -> Iterator[str]:
+def paragraphs(summary: Summary, gate: Gate, changed: Sequence[str]) -> Iterator[str]:
     yield f"## unlearnbench: {markdown(summary.closing())}"
-    if gate.base and (changed := list(gate.base.changed)):
+    if changed:
         listed = markdown(", ".join(changed[:10]))
         more = f" and {len(changed) - 10} more" if len(changed) > 10 else ""
         yield (
@@ -26,7 +26,7 @@ def paragraphs(summary: Summary, gate: Gate) -> Iterator[str]:
         card = cards[0]
         yield f"### {markdown(card.method.label)} on {markdown(card.suite.title)}"
         yield f"Verdict: {markdown(worst_verdict(cards))}"
-        if isinstance(baseline := gate.baselines.match(card), list):
+        if gate.baselines and isinstance(baseline := gate.baselines.match(card), list):
             paired = [old for old in baseline if old.seed in {new.seed for new in cards}]
             found = differences(
                 paired or baseline, cards, gate.rules(card.suite.name, card.method.name)
@@ -38,5 +38,5 @@ def paragraphs(summary: Summary, gate: Gate) -> Iterator[str]:
             yield markdown_table(header, [cells([one.metrics for one in cards])])
 
 
-def review(summary: Summary, gate: Gate) -> str:
-    return "\n\n".join(paragraphs(summary, gate)) + "\n"
+def review(summary: Summary, gate: Gate, changed: Sequence[str]) -> str:
+    return "\n\n".join(paragraphs(summary, gate, changed)) + "\n"

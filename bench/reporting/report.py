@@ -2,14 +2,14 @@
 
 import base64
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import matplotlib
 from matplotlib.figure import Figure
 
-from unlearnbench.jobs.plan import Job
-from unlearnbench.jobs.runner import Runner
 from unlearnbench.reporting.figures.scores import FIGURES
 from unlearnbench.reporting.figures.style import SETTINGS
 from unlearnbench.reporting.html import render
@@ -21,8 +21,19 @@ from unlearnbench.results.store import by_identity
 from unlearnbench.results.verdict import worst_verdict
 from unlearnbench.system.files import write_file
 
+if TYPE_CHECKING:
+    from unlearnbench.evaluation.evaluator import Evaluator
+    from unlearnbench.models.classifier import Classifier
+
 Drawn = tuple[str, str, Figure | None]  # file name, caption, figure
 MAX_MAPS = 5
+
+
+@dataclass(frozen=True)
+class LiveModels:
+    evaluator: "Evaluator"
+    cards: Sequence[Scorecard]  # of one seed
+    unlearned: "Mapping[str, Classifier] | None"  # by label, if patch maps are wanted
 
 
 class Report:
@@ -31,51 +42,35 @@ class Report:
         self.sections: list[dict[str, object]] = []
         self.notes: list[str] = []
 
-    def of_features(
-        self, runner: Runner, scored: Sequence[tuple[Job, Scorecard]], faces: bool
-    ) -> Iterator[Drawn]:
-        from unlearnbench.evaluation.references import ExistingModel
+    def of_features(self, live: LiveModels) -> Iterator[Drawn]:
         from unlearnbench.reporting.figures.features import cosines, tsne
         from unlearnbench.reporting.figures.patches import patch_maps
 
-        first = scored[0][0]
-        evaluator, scored = (
-            runner.evaluator(first.suite),
-            [s for s in scored if s[0].seed == first.seed],
+        first = live.cards[0]
+        yield (
+            "cosines",
+            "Cosines of the groups' mean features.",
+            cosines(live.evaluator, first.seed),
         )
-        yield "cosines", "Cosines of the groups' mean features.", cosines(evaluator, first.seed)
         caption = "t-SNE of the original's features, by group and by whether each method is right."
-        yield "tsne", caption, tsne(evaluator, [card for _, card in scored])
-        if faces:
-            original = evaluator.task.models.original(first.seed)
-            models = {
-                job.label: evaluator.round(method, original, job.seed)[1].eval()
-                for job, _ in scored[:MAX_MAPS]
-                if evaluator.task.train == "head"
-                and not isinstance(method := runner.prepare(job)[0], ExistingModel)
-            }
-            if (maps := patch_maps(evaluator, models)) is None:
-                self.notes.append(f"no heat maps for {first.suite}: they need a frozen CLIP ViT")
+        yield "tsne", caption, tsne(live.evaluator, live.cards)
+        if live.unlearned is not None:
+            if (maps := patch_maps(live.evaluator, live.unlearned)) is None:
+                self.notes.append(
+                    f"no heat maps for {first.suite.name}: they need a frozen CLIP ViT"
+                )
             yield "patches", "Each patch's likeness to its group's row. Do not pass this on.", maps
 
-    def add(
-        self,
-        outcomes: list[JobResult],
-        runner: Runner | None = None,
-        jobs: Sequence[Job] = (),
-        faces: bool = False,
-    ) -> None:
-        """One protocol's outcomes. With the runner that made them, the feature plots too."""
-        summary = Summary(outcomes)
+    def add(self, results: list[JobResult], live: LiveModels | None = None) -> None:
+        """Add one protocol's results. With the models that made them, add the feature plots."""
+        summary = Summary(results)
         self.notes += summary.notes()
         if not (runs := list(by_identity(summary.cards).values())):
             return
         protocol, images = runs[0][0].suite, []
         with matplotlib.rc_context(SETTINGS):
             drawn = [(name, caption, draw(runs)) for name, (caption, draw) in FIGURES.items()]
-            if runner:
-                scored = [(job, o.card) for job, o in zip(jobs, outcomes, strict=True) if o.card]
-                drawn += self.of_features(runner, scored, faces)
+            drawn += self.of_features(live) if live else []
             for name, caption, figure in drawn:
                 if figure:
                     figure.savefig(png := io.BytesIO(), format="png", dpi=150)

@@ -9,7 +9,7 @@ from unlearnbench.results.metrics import METRICS
 from unlearnbench.results.noise import Figures, mean, present, spread
 from unlearnbench.results.scorecard import Scorecard
 from unlearnbench.results.store import by_identity
-from unlearnbench.results.verdict import worst_verdict
+from unlearnbench.results.verdict import weakest, worst_verdict
 from unlearnbench.system.console import printable
 
 WIDTH, NAME = 100, 16
@@ -59,22 +59,23 @@ def protocol_rows(runs: list[list[Scorecard]]) -> Iterator[str]:
 
 @dataclass
 class Summary:
-    outcomes: list[JobResult]
+    results: list[JobResult]
     skipped: Mapping[str, str] = field(default_factory=dict)  # suites, and how to get their data
     not_run: int = 0  # checks that were deselected, or never reached
     failed: bool | None = None  # where the caller ran only some checks, whether one of them failed
+    remarks: Sequence[str] = ()
+    errors: list[str] = field(default_factory=list)  # of the run itself, not of one job
 
     @property
     def cards(self) -> list[Scorecard]:
-        return [outcome.card for outcome in self.outcomes if outcome.card]
+        return [result.card for result in self.results if result.card]
 
     @property
     def green(self) -> bool:
         failed = not all(card.passed for card in self.cards) if self.failed is None else self.failed
-        return bool(self.cards) and not failed and not any(o.error for o in self.outcomes)
-
-    def fail(self, what: str, error: str) -> None:
-        self.outcomes.append(JobResult(suite="disk", method=what, error=error))
+        return bool(self.cards) and not (
+            failed or self.errors or any(r.failed for r in self.results)
+        )
 
     def table(self) -> Iterator[str]:
         protocols: dict[str, list[list[Scorecard]]] = {}
@@ -86,12 +87,14 @@ class Summary:
             yield from protocol_rows(runs)
 
     def notes(self) -> list[str]:
-        notes = [f"skipped: {how}" for how in self.skipped.values()]
-        for outcome in self.outcomes:
-            if outcome.card is None:
-                kind = "ERROR" if outcome.error else "does not apply"
-                cause = (outcome.error or outcome.reason or "").partition("\n")[0]
-                notes.append(f"{kind}: {outcome.method} on {outcome.suite}: {cause}")
+        notes = [f"skipped: {how}" for how in self.skipped.values()] + list(self.remarks)
+        notes += [error for card in self.cards for error in card.failed_audits.values()]
+        notes += [f"ERROR: {error}" for error in self.errors]
+        for result in self.results:
+            if result.card is None:
+                kind = "ERROR" if result.failed else "does not apply"
+                cause = result.message.partition("\n")[0]
+                notes.append(f"{kind}: {result.method} on {result.suite}: {cause}")
         return list(dict.fromkeys(notes))
 
     def failures(self) -> list[str]:
@@ -105,14 +108,15 @@ class Summary:
     def closing(self) -> str:
         gaps = [f"{' and '.join(self.skipped)} skipped"] if self.skipped else []
         gaps += [f"{self.not_run} checks not run"] if self.not_run else []
-        if inapplicable := sum(outcome.reason is not None for outcome in self.outcomes):
+        if inapplicable := sum(result.status == "not-applicable" for result in self.results):
             gaps.append(f"{inapplicable} did not apply")
         partial = f" (partial: {', '.join(gaps)})" if gaps else ""
         if not self.cards:
             return f"RED{partial}: nothing was scored"
         if not self.green:
             groups = [c.group for card in self.cards for c in card.checks if c.status == "fail"]
-            groups += ["a method or suite could not run" for o in self.outcomes if o.error]
+            groups += ["a method or suite could not run" for r in self.results if r.failed]
+            groups += ["a file could not be written"] * bool(self.errors)
             return f"RED{partial}: {', '.join(dict.fromkeys(groups)) or 'no check passed'}"
         if self.not_run:
             return f"GREEN{partial}: the checks that ran passed; {worst_verdict(self.cards)}"
@@ -124,8 +128,8 @@ class Summary:
                 c.status == "pass" for card in self.cards for c in card.checks if c.name == name
             ]
 
-        verdict, compared = worst_verdict(self.cards), passed("regression")
-        yield "FA is within your limit" if verdict == "not forgotten" else "outputs suppressed"
+        kind, compared = weakest(self.cards).conclusion.kind, passed("regression")
+        yield "FA is within your limit" if kind == "not-forgotten" else "outputs suppressed"
         if any(compared):
             yield "nothing regressed" + ("" if all(compared) else " where there is a baseline")
         else:

@@ -2,11 +2,12 @@
 
 import base64
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from unlearnbench.data.source import Array
-
+Array = NDArray[Any]
 RESAMPLES = 2000
 WITH_INTERVALS = ("fa", "ra", "rs", "dp", "dp_retained")
 
@@ -16,7 +17,7 @@ def accuracy_metrics(after: Array, before: Array, forgotten: Array) -> dict[str,
     kept = after[..., ~forgotten]
     shift = kept - before[..., ~forgotten]
     return {
-        "fa": after[..., forgotten].mean(-1),
+        **({"fa": after[..., forgotten].mean(-1)} if forgotten.any() else {}),
         "ra": kept.mean(-1),
         "rs": np.abs(shift).mean(-1),
         "rs_gain": np.maximum(shift, 0).mean(-1),
@@ -52,7 +53,7 @@ def intervals(
 ) -> dict[str, list[float]]:
     after, before = resample(np.stack([correct, original]), counts)
     draws = accuracy_metrics(after, before, forgotten)
-    return {name: interval(draws[name]) for name in WITH_INTERVALS}
+    return {name: interval(draws[name]) for name in WITH_INTERVALS if name in draws}
 
 
 def flow(confusion: Array, names: Sequence[str], forgotten: Array) -> dict[str, dict[str, float]]:

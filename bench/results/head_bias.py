@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unlearnbench.data.source import Array
+from unlearnbench.results.accuracy import Array
 from unlearnbench.results.scorecard import Head
 
 

@@ -3,19 +3,24 @@
 import base64
 import json
 import re
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Final, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 
+from unlearnbench.results.fields import Count, Figure, Kind, Name, StrictModel
+from unlearnbench.results.findings import Recovery, Verdict
+from unlearnbench.results.metric import Metric
 from unlearnbench.results.metrics import METRICS
+from unlearnbench.results.timing import Timing
 from unlearnbench.system.hashing import digest
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION: Final = 2
+NOT_MEASURED = "not measured"
+NO_RETRAINING = "there is no retraining to compare with"
+NEEDS_FULL_AUDITS = "not asked for; add --audits=full"
 
-Name = Annotated[str, Field(min_length=1, max_length=300)]
-Count = Annotated[int, Field(ge=0, le=10**12)]
 Status = Literal["pass", "fail", "inconclusive", "not-applicable"]
-Figure = Annotated[float, Field(ge=-1e100, le=1e100)]  # so that sums and squares stay finite
 Metrics = Annotated[
     dict[str, Figure | None],
     Field(
@@ -27,10 +32,6 @@ Metrics = Annotated[
         }
     ),
 ]
-
-
-class StrictModel(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
 
 
 class ProtocolRecord(StrictModel):
@@ -47,10 +48,12 @@ class ProtocolRecord(StrictModel):
     fit: Literal["fit", "test"]
     split: Name
     forget: Annotated[list[Name], Field(min_length=1)]
+    kind: Kind = "classes"
 
     @property
     def id(self) -> str:
-        return digest(self.model_dump(exclude={"note"}))[:8]
+        """Fields at their defaults are left out, so that adding a field changes no id."""
+        return digest(self.model_dump(exclude={"note"}, exclude_defaults=True))[:8]
 
     @property
     def title(self) -> str:
@@ -74,8 +77,7 @@ class Method(StrictModel):
 
     @property
     def label(self) -> str:
-        settings = (f"{name}={as_typed(value)}" for name, value in sorted(self.explicit.items()))
-        return " ".join([self.name, *settings])
+        return label_of(self.name, self.explicit)
 
 
 class Group(StrictModel):
@@ -104,36 +106,6 @@ class References(StrictModel):
     retrained: list[Metrics] = Field(description="one for each reference seed")
 
 
-class Recovery(StrictModel):
-    """One attack. Accuracies are on the forgotten classes, in percent."""
-
-    accuracy: Figure
-    original: Figure
-    retrained: Figure | None
-    noise: Annotated[Figure, Field(ge=0)]
-    scaled: float | None = Field(description="0 is the retrained mean and 1 the original")
-    finding: Literal["recoverable", "matches", "marked", "inconclusive", "reduced"]
-
-
-class Timing(StrictModel):
-    """Seconds. All but `rounds` are estimates, from a few steps taken in the same run."""
-
-    rounds: Annotated[list[float], Field(min_length=1)]
-    reached_encoder: bool
-    head_epoch_s: Annotated[float, Field(gt=0)]
-    network_epoch_s: Annotated[float, Field(gt=0)] | None
-    retraining_s: Annotated[float, Field(gt=0)] | None
-    beside_other_jobs: bool
-
-    def costs(self, feature_s: float) -> dict[str, float]:
-        time_s = min(self.rounds)
-        epoch_s = self.network_epoch_s or self.head_epoch_s
-        costs = {"time_s": time_s, "feature_s": feature_s, "cost": time_s / epoch_s}
-        if self.retraining_s:
-            costs["rtr"] = 100 * (time_s + feature_s) / self.retraining_s
-        return costs
-
-
 class Environment(StrictModel):
     device: Name
     hardware: Name
@@ -141,19 +113,48 @@ class Environment(StrictModel):
     versions: dict[str, str]
 
 
-class Check(StrictModel):
+class CheckResult(StrictModel):
     group: Name
     name: Name
     status: Status
     message: str
+    value: Figure | None = None
+    limit: Figure | None = None
+    margin: Figure | None = Field(
+        default=None, description="from the limit to the value; below 0 fails"
+    )
+
+
+Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+
+
+class Weights(StrictModel):
+    """A checkpoint's SHA-256 is its file's. Weights that exist only in memory have no `file`."""
+
+    sha256: Sha256
+    file: Name | None = None
+
+
+class Tuning(StrictModel):
+    """The search that chose the method's settings, on the validation split."""
+
+    trials: Count
+    seconds: Annotated[Figure, Field(ge=0)]
+    objective: str
+
+
+def as_metric(value: Any) -> Any:
+    """Strict validation would refuse the JSON form of a dataclass."""
+    return TypeAdapter(Metric).validate_python(value)
 
 
 class Scorecard(StrictModel):
-    schema_version: Literal[1]
+    schema_version: Literal[2] = SCHEMA_VERSION
     suite: ProtocolRecord
     method: Method
     seed: int
-    verdict: str
+    verdict: str = Field(description="`conclusion` in words")
+    conclusion: Verdict
     metrics: Metrics
     missing: dict[str, str] = Field(description="the reason for each metric that is null")
     intervals: dict[str, Annotated[list[Figure], Field(min_length=2, max_length=2)]]
@@ -165,14 +166,35 @@ class Scorecard(StrictModel):
     recovery: dict[str, Recovery]
     references: References
     timing: Timing | None
-    checks: list[Check]
+    checks: list[CheckResult]
     environment: Environment
     command: str
+    audits: list[Name] = Field(default=[], description="the audits that ran")
+    full_audits: bool = Field(
+        default=False, description="whether the expensive audits were among them"
+    )
+    failed_audits: dict[str, str] = Field(
+        default={}, description="the error of each plugin that failed"
+    )
+    definitions: dict[str, Annotated[Metric, BeforeValidator(as_metric)]] = Field(
+        default={}, description="what the metrics of plugins mean"
+    )
+    weights: Weights | None = None
+    original_weights: Weights | None = None
+    tuning: Tuning | None = None
+    required: list[Name] = Field(default=[], description="the check groups that had to be decided")
+    suite_has_limits: bool = Field(
+        default=False, description="whether the suite's own limits judged it"
+    )
+    fingerprint: Name | None = Field(
+        default=None, description="a digest of the job and of our own code"
+    )
 
     @model_validator(mode="after")
     def is_whole(self) -> Self:
-        if absent := [name for name in METRICS if name not in self.metrics]:
-            raise ValueError(f"metrics lacks {absent[0]}")
+        for name, metric in METRICS.items():  # a file may be older than a metric
+            if name not in self.metrics and self.suite.kind in metric.kinds:
+                self.metrics[name], self.missing[name] = None, NOT_MEASURED
         for name, value in self.metrics.items():
             if value is None and (name in ALWAYS or name not in self.missing):
                 raise ValueError(f"metrics.{name} is null without a valid reason")
@@ -184,12 +206,18 @@ class Scorecard(StrictModel):
         rows: list[Any] = [self.confusion, *self.confusion, *lists]
         if any(row is not None and len(row) != len(self.groups) for row in rows):
             raise ValueError("confusion and head must have one value for each group")
-        if {group.forgotten for group in self.groups} != {True, False}:
-            raise ValueError("groups must hold both forgotten and retained ones")
+        sides = {False, self.suite.kind == "classes"}
+        if {group.forgotten for group in self.groups} != sides:
+            raise ValueError("groups must hold retained ones, and the forgotten classes if any")
         images = sum(group.count for group in self.groups)
         if len(base64.b64decode(self.correct, validate=True)) != (images + 7) // 8:
             raise ValueError("correct must hold one bit for each scored image")
         return self
+
+    @property
+    def known_metrics(self) -> dict[str, Metric]:
+        """The built-in metrics, and those that plugins added to this scorecard."""
+        return METRICS | {name: m for name, m in self.definitions.items() if name not in METRICS}
 
     @property
     def passed(self) -> bool:
@@ -206,7 +234,7 @@ class Scorecard(StrictModel):
         return f"{slug(self.suite.name)}-{self.suite.id}-{slug(self.method.label)}-{self.seed}.json"
 
     def figure(self, name: str) -> float:
-        """A metric that the caller knows to be present."""
+        """Return a metric that the caller knows to be present."""
         value = self.metrics[name]
         if value is None:
             raise KeyError(f"{name} is null: {self.missing[name]}")
@@ -217,11 +245,20 @@ ALWAYS = ("fa", "ra", "rs", "dp", "dp_retained", "rs_gain", "rs_loss", "worst_dr
 
 
 def as_typed(value: object) -> str:
-    """A setting as it is written after `--param name=`."""
+    """Return a setting as it is written after `--param name=`."""
     return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
 
 
+def settings_as_typed(settings: Mapping[str, Any]) -> list[str]:
+    return [f"{name}={as_typed(value)}" for name, value in sorted(settings.items())]
+
+
+def label_of(method: str, explicit: Mapping[str, Any]) -> str:
+    """Return the name under which a method's runs are gated and ranked."""
+    return " ".join([method, *settings_as_typed(explicit)])
+
+
 def slug(text: str) -> str:
-    """A safe file name. Where that loses anything, a digest keeps different texts apart."""
+    """Return a safe file name. If characters are lost, a digest keeps the names distinct."""
     safe = re.sub("[^a-z0-9]+", "-", text.lower()).strip("-")[:60]
     return safe if safe == text else f"{safe or 'x'}-{digest(text)[:6]}"

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,7 +10,9 @@ from pydantic import Field
 from pydantic_core import from_json
 
 from unlearnbench.errors import BenchError
-from unlearnbench.results.scorecard import SCHEMA_VERSION, Scorecard, StrictModel
+from unlearnbench.results.fields import StrictModel
+from unlearnbench.results.migration import migrate
+from unlearnbench.results.scorecard import SCHEMA_VERSION, Scorecard
 from unlearnbench.system.files import MAX_BYTES, read_text, write_file
 from unlearnbench.system.validation import validating
 
@@ -28,7 +29,7 @@ class Submission(StrictModel):
 
 
 class Bundle(StrictModel):
-    schema_version: Literal[1]
+    schema_version: Literal[2] = SCHEMA_VERSION
     submission: Submission | None = None
     scorecards: Annotated[list[Scorecard], Field(min_length=1)]
 
@@ -44,23 +45,13 @@ def to_json(value: Any) -> str:
     return re.sub(r"\[\n[-+\d\s.,e]+\]", lambda found: "".join(found[0].split()), text) + "\n"
 
 
-@cache
-def published_validator() -> Any:
-    import jsonschema
-
-    return jsonschema.Draft202012Validator(json.loads(SCHEMA.read_bytes()))
-
-
 def save_scorecard(card: Scorecard, folder: Path) -> Path:
-    content = card.model_dump()
-    # The model has checked the confusion matrix, whose million cells would take jsonschema long.
-    published_validator().validate(content | {"confusion": []})
-    write_file(folder / card.file_name, to_json(content))
+    write_file(folder / card.file_name, to_json(card.model_dump()))
     return folder / card.file_name
 
 
-def load_bundle(path: Path, limit: int = MAX_BYTES) -> Bundle:
-    """A file of one scorecard reads as a bundle of one."""
+def read_stored(path: Path, limit: int = MAX_BYTES) -> dict[str, Any]:
+    """Return a file's JSON as it is stored, if its schema version is one that we can read."""
     try:
         content = from_json(read_text(path, limit), allow_inf_nan=False)
     except ValueError as error:
@@ -73,10 +64,27 @@ def load_bundle(path: Path, limit: int = MAX_BYTES) -> Bundle:
             f"{path} has schema version {version}, and this unlearnbench reads up to "
             f"{SCHEMA_VERSION}; upgrade unlearnbench"
         )
+    if version < 1:
+        raise BenchError(f"{path} has schema version {version}, and they count from 1")
+    return dict(content)
+
+
+def as_bundle(content: dict[str, Any], path: Path) -> Bundle:
+    """Migrate and validate what `read_stored` returned. One scorecard gives a bundle of one."""
+    cards = content.get("scorecards", [content])
+    try:
+        cards = list(map(migrate, cards)) if isinstance(cards, list) else cards
+    except ValueError as error:
+        raise BenchError(f"{path}: {error}") from error
     with validating(path):
-        if "scorecards" in content:
-            return Bundle.model_validate(content)
-        return Bundle(schema_version=1, scorecards=[Scorecard.model_validate(content)])
+        if "scorecards" not in content:
+            return Bundle(scorecards=[Scorecard.model_validate(cards[0])])
+        current = {"schema_version": SCHEMA_VERSION, "scorecards": cards}
+        return Bundle.model_validate(content | current)
+
+
+def load_bundle(path: Path, limit: int = MAX_BYTES) -> Bundle:
+    return as_bundle(read_stored(path, limit), path)
 
 
 def json_files(path: Path) -> list[Path]:
@@ -128,5 +136,5 @@ def save_baseline(cards: Sequence[Scorecard], path: Path) -> None:
     bundle = load_bundle(path) if path.exists() else None
     kept = {card.file_name: card for card in (*(bundle.scorecards if bundle else ()), *cards)}
     submission = bundle.submission if bundle else None
-    merged = Bundle(schema_version=1, submission=submission, scorecards=list(kept.values()))
+    merged = Bundle(submission=submission, scorecards=list(kept.values()))
     write_file(path, to_json(merged.model_dump()))

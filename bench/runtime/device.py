@@ -1,27 +1,41 @@
 """Choose the device, and say what it is."""
 
-import ctypes
 import os
 import platform
 from functools import cache
 
 import torch
+from torch import Tensor
 
 from unlearnbench.errors import BenchError, unknown
 
 PRECISIONS = ("auto", "float32", "mixed")
 
 
+def cuda_devices() -> int:
+    """Return how many GPUs work. `device_count` also counts those behind too old a driver."""
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+@cache
+def has_mps() -> bool:
+    """Virtual Macs report MPS, but cannot allocate on it."""
+    try:
+        return torch.backends.mps.is_available() and torch.ones(1, device="mps").item() == 1
+    except RuntimeError:
+        return False
+
+
+def upload(tensor: Tensor, device: torch.device) -> Tensor:
+    """Move a tensor to the device. Only CUDA may go on without waiting: it copies the source."""
+    return tensor.to(device, non_blocking=device.type == "cuda")
+
+
 def choose_device(name: str | None = None) -> torch.device:
-    """The named device; with no name CUDA, else MPS, else the CPU."""
-    keep_freed_memory()
-    present = {
-        "cuda": torch.cuda.device_count(),
-        "mps": int(torch.backends.mps.is_available()),
-        "cpu": 1,
-    }
+    """Return the named device. With no name, return CUDA, else MPS, else the CPU."""
+    present = {"cuda": cuda_devices(), "mps": int(has_mps()), "cpu": 1}
     if name in (None, "auto"):
-        return torch.device(next(kind for kind, count in present.items() if count))
+        name = next(kind for kind, count in present.items() if count)
     kind, _, index = str(name).partition(":")
     if kind not in present or not (index or "0").isdecimal():
         raise BenchError(f"unknown device {name!r}; use cpu, mps, cuda or cuda:N")
@@ -30,6 +44,8 @@ def choose_device(name: str | None = None) -> torch.device:
             f"--device={name}, but PyTorch sees {present[kind]} {kind} device(s) here; "
             "leave --device out to use the best one present"
         )
+    if kind == "cuda":
+        torch.cuda.init()  # `isolated` seeds only the generators that exist
     return torch.device(str(name))
 
 
@@ -42,7 +58,7 @@ def precision_setting() -> str:
 
 @cache
 def has_bfloat16(device: torch.device) -> bool:
-    """In hardware, as on Ampere and later GPUs, and on CPUs with AVX-512 BF16."""
+    """Return whether the hardware has it, as Ampere GPUs and AVX-512 BF16 CPUs do."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
@@ -53,7 +69,7 @@ def mixed_training(device: torch.device) -> bool:
 
 
 def mixed_encoding(device: torch.device) -> bool:
-    """For CLIP's trunk. A CPU has only bfloat16, which moves the scores, so there it is opt-in."""
+    """Return whether CLIP's trunk runs in mixed precision. On a CPU that moves the scores."""
     return mixed_training(device) and (device.type == "cuda" or precision_setting() == "mixed")
 
 
@@ -73,13 +89,3 @@ def hardware(device: torch.device) -> str:
         return torch.cuda.get_device_name(device)
     level = torch.backends.cpu.get_cpu_capability() if device.type == "cpu" else "MPS"
     return f"{platform.machine()} {level}, {torch.get_num_threads()} threads"
-
-
-@cache
-def keep_freed_memory() -> None:
-    """Stop glibc from unmapping each freed activation, only to fault it in on the next step."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_threshold, 32 << 20)
-        libc.mallopt(trim_threshold, 512 << 20)

@@ -8,6 +8,7 @@ from typing import TypeVar
 import torch
 
 from unlearnbench.runtime.device import synchronize
+from unlearnbench.system.watchdog import WATCHDOG
 
 T = TypeVar("T")
 
@@ -19,13 +20,14 @@ def off_the_clock() -> Iterator[None]:
     """Harness work that a method sets off, such as filling the cache, is not the method's time."""
     start, before = perf_counter(), list(_pauses)
     try:
-        yield
+        with WATCHDOG.paused():
+            yield
     finally:
         _pauses[:] = [paused + perf_counter() - start for paused in before]
 
 
 def timed(call: Callable[[], T], device: torch.device) -> tuple[T, float]:
-    """The call's result and its seconds, with the device idle at both ends."""
+    """Return the call's result and its seconds, with the device idle at both ends."""
     synchronize(device)
     _pauses.append(0.0)
     start = perf_counter()

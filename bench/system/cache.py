@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from zipfile import BadZipFile
 
 from filelock import FileLock
@@ -20,6 +20,20 @@ OURS = re.compile(r"\.?[0-9a-f]{32}\.(npy|npz|zip|safetensors|json)(\.draft|\.re
 MISSING_OR_DAMAGED = (OSError, ValueError, EOFError, BadZipFile, SafetensorError)
 
 
+class Seal(NamedTuple):
+    fill: Callable[[str], None]  # asks another process to build the entry of this name
+    private: Path  # where an entry is built if that process cannot
+
+
+_seal: Seal | None = None
+
+
+def seal(fill: Callable[[str], None], private: Path) -> None:
+    """Stop this process from writing to the cache, since a method's code may have changed it."""
+    global _seal
+    _seal = Seal(fill, private)
+
+
 def entry(kind: str, name: str, build: Callable[[Path], object], read: Callable[[Path], T]) -> T:
     """Read an entry, building it first if it is missing or damaged.
 
@@ -29,6 +43,11 @@ def entry(kind: str, name: str, build: Callable[[Path], object], read: Callable[
     path = cache_folder() / kind / name
     with suppress(*MISSING_OR_DAMAGED):
         return read(path)
+    if _seal:
+        _seal.fill(name)
+        with suppress(*MISSING_OR_DAMAGED):
+            return read(path)
+        path = _seal.private / name
     with writing(path), FileLock(f"{path}.lock"):
         with suppress(*MISSING_OR_DAMAGED):
             return read(path)

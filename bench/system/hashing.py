@@ -53,3 +53,8 @@ def code_digest(kinds: Iterable[type]) -> str:
 
 def is_installed(file: Path) -> bool:
     return not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
+
+
+def state_of_file(path: Path) -> str:
+    """Return the file's digest, or "absent": a method may act on a file not being there."""
+    return file_digest(path) if path.is_file() else "absent"

@@ -1,4 +1,4 @@
-"""Find methods and suites: by entry point, as `package.module:Name` or as `file.py:Name`.
+"""Find plugins: by entry point, as `package.module:Name` or as `file.py:Name`.
 
 A plugin is imported only when it is used, so a broken one breaks only itself.
 """
@@ -7,7 +7,7 @@ import ast
 import importlib.util
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib import import_module
@@ -22,6 +22,7 @@ from unlearnbench.system.files import public_path
 from unlearnbench.system.hashing import digest
 
 METHODS, SUITES = "unlearnbench.methods", "unlearnbench.suites"
+AUDITS, CHECKS = "unlearnbench.audits", "unlearnbench.checks"
 
 
 @dataclass(frozen=True)
@@ -29,20 +30,35 @@ class Plugin:
     name: str  # a registered name, or `module:Name`, which no registered name can equal
     spec: str  # what finds it again
     load: Callable[[], Any]
+    instance: Any = None  # a ready object, which runs as it is
+
+
+def public_spec(spec: str) -> str:
+    """Return a plugin's spec or a suite's file without folders that may name the user."""
+    where, _, attribute = spec.rpartition(":")
+    if where.endswith(".py"):
+        return f"{public_path(where)}:{attribute}"
+    return public_path(spec) if spec.endswith(".toml") else spec
 
 
 def normalize_name(name: str) -> str:
-    """`LB-HR`, `lb_hr` and `lbhr` are one name; so are `src/mine.py:M` and `mine:M`."""
+    """Return one spelling for `LB-HR` and `lbhr`, and for `src/mine.py:M` and `mine:M`."""
     if ":" in name:
         return re.sub(r"^(?:.*[/\\])?(.*)\.py:", r"\1:", name)
     return re.sub("[-_ ]", "", name.casefold())
 
 
 @cache
+def installed() -> Any:
+    """Return every entry point. Reading them takes long enough to do it once."""
+    return entry_points()
+
+
+@cache
 def registered(group: str) -> dict[str, list[EntryPoint]]:
-    """Entry points by name, the built-in ones first."""
+    """Return a group's entry points by name, the built-in ones first."""
     found: dict[str, list[EntryPoint]] = {}
-    for point in sorted(entry_points(group=group), key=lambda point: not is_built_in(point)):
+    for point in sorted(installed().select(group=group), key=lambda point: not is_built_in(point)):
         found.setdefault(point.name, []).append(point)
     return found
 
@@ -69,7 +85,7 @@ def import_file(path: Path) -> ModuleType:
 
 
 def load(target: str, folder: Path | None = None) -> Any:
-    """The object that `package.module:Name` or `file.py:Name` names."""
+    """Return the object that `package.module:Name` or `file.py:Name` names."""
     where, _, attribute = target.rpartition(":")
     try:
         if where.endswith(".py"):
@@ -119,12 +135,11 @@ def find(group: str, spec: str) -> Plugin:
         return Plugin(spec, spec, partial(load, spec))
     if not Path(where).expanduser().is_file():
         raise BenchError(f"{kind} {spec}: there is no file {where}")
-    name, public = f"{Path(where).stem}:{attribute}", f"{public_path(where)}:{attribute}"
-    return Plugin(name, public, partial(load, spec))
+    return Plugin(f"{Path(where).stem}:{attribute}", spec, partial(load, spec))
 
 
 def summary_of(target: str) -> str:
-    """The first line of the docstring of `module` or `module:Class`, without running the module."""
+    """Return the first docstring line of `module` or `module:Class`, without running it."""
     module, _, name = target.partition(":")
     try:
         tree = ast.parse(Path(getattr(find_spec(module), "origin", "")).read_bytes())
@@ -133,3 +148,20 @@ def summary_of(target: str) -> str:
     classes = (node for node in tree.body if isinstance(node, ast.ClassDef) and node.name == name)
     node = next(classes, None) if name else tree
     return ((node and ast.get_docstring(node)) or "").partition("\n")[0]
+
+
+def plugins(group: str, named: Sequence[str] = ()) -> list[Plugin]:
+    """Return every installed plugin of a group, and then the named ones."""
+    found = (find(group, spec) for spec in (*registered(group), *named))
+    return list({plugin.name: plugin for plugin in found}.values())
+
+
+def instance_of(plugin: Plugin) -> Any:
+    """Load an audit or a check. A plugin may name either a class or a ready object."""
+    found = plugin.load()
+    return found() if isinstance(found, type) else found
+
+
+def is_ours(group: str, name: str) -> bool:
+    points = registered(group).get(name, [])
+    return bool(points) and all(map(is_built_in, points))

@@ -6,14 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from unlearnbench.errors import MissingData
+from unlearnbench.results.fields import Kind
 from unlearnbench.system.files import data_folder, read_text
 
 if TYPE_CHECKING:
     from unlearnbench.data.source import Source
     from unlearnbench.tasks.task import Task
-
-TRAIN_LEVELS = ("head", "last-block", "all")
-SPLITS = ("test", "validation")
 
 
 @dataclass(frozen=True)
@@ -21,6 +19,8 @@ class TaskOptions:
     """The user's choices. What is left empty takes the suite's default."""
 
     forget: tuple[str, ...] = ()
+    forget_images: str | None = None  # a file of names
+    forget_subjects: tuple[str, ...] = ()  # names, or one file of them
     model: str | None = None
     recipe: str | None = None
     train: str | None = None
@@ -29,6 +29,11 @@ class TaskOptions:
     attributes: tuple[str, ...] = ()
     prompts: tuple[str, ...] = ()
     device: str | None = None
+
+    def kind(self, suite: "Suite") -> Kind:
+        if self.forget_images or self.forget_subjects:
+            return "images" if self.forget_images else "subjects"
+        return "classes" if self.forget else suite.kind
 
 
 Choice = Literal["model", "recipe", "attributes", "prompts", "fit_on_test"]
@@ -47,8 +52,10 @@ class Suite:
     read: Callable[[Path], "Source"] | None = None  # lets `data add` refuse a wrong folder
     download: Callable[[Path], object] | None = None
     by_default: bool = False  # whether it runs when no suite is named
+    order: int = 0  # its place among the suites that run by default
     thresholds: Path | None = None
     params: Path | None = None  # TOML with the methods' settings on this suite
+    kind: Kind = "classes"  # what it forgets unless the options name something else
 
     @property
     def link(self) -> Path:

@@ -10,13 +10,12 @@ from torch import Tensor
 from unlearnbench.data.batches import Augment, Images
 from unlearnbench.data.dataset import Dataset
 from unlearnbench.data.decode import Preprocess
-from unlearnbench.data.labels import plain
 from unlearnbench.data.source import Source
-from unlearnbench.errors import BenchError, unknown
 from unlearnbench.models.model_set import ModelSet
 from unlearnbench.results.scorecard import ProtocolRecord
 from unlearnbench.runtime.device import choose_device, precision
 from unlearnbench.system.hashing import digest
+from unlearnbench.tasks.forget_set import Classes, ForgetSet, forget_set
 from unlearnbench.tasks.suite import Suite, TaskOptions
 
 SplitFractions = Mapping[str, Mapping[str, float]]
@@ -31,7 +30,7 @@ class Task:
     setup: TaskOptions
     images: Images
     roles: Roles  # fit, validation, attack and test: indices into `images`
-    forget: tuple[int, ...]
+    forget: ForgetSet
     models: ModelSet
     note: str | None = None  # says when the data is not the whole, official set
 
@@ -42,6 +41,11 @@ class Task:
     @property
     def device(self) -> torch.device:
         return self.images.device
+
+    @property
+    def batch_size(self) -> int:
+        """How many images a forward pass without gradients takes at once."""
+        return (128 if self.images.dataset.small else 16) * (1 if self.device.type == "cpu" else 8)
 
     @property
     def train(self) -> str:
@@ -55,10 +59,14 @@ class Task:
     def fit(self) -> Tensor:
         return self.roles["test" if self.setup.fit_on_test else "fit"]
 
+    @property
+    def forget_classes(self) -> list[int]:
+        return list(self.forget) if isinstance(self.forget, Classes) else []
+
     @cached_property
     def forgotten(self) -> Tensor:
-        """For each class, whether it is to be forgotten."""
-        return torch.tensor([label in self.forget for label in range(len(self.classes))])
+        """For each class, whether all of it is to be forgotten."""
+        return torch.isin(torch.arange(len(self.classes)), torch.tensor(self.forget_classes))
 
     def is_forgotten(self, index: Tensor) -> Tensor:
         return self.forgotten[self.images.labels[index]]
@@ -82,33 +90,14 @@ class Task:
             train=self.train,
             fit="test" if self.setup.fit_on_test else "fit",
             split=self.setup.split,
-            forget=[self.classes[label] for label in self.forget],
+            forget=self.forget.names(self.images),
+            kind=self.forget.kind,
         )
 
     @cached_property
     def key(self) -> str:
         roles = {name: index.tolist() for name, index in self.roles.items()}
         return digest(self.protocol.id, roles, self.device.type, precision(self.device))
-
-
-def forget_set(names: Sequence[str], classes: Sequence[str], suite: str) -> tuple[int, ...]:
-    """Class numbers for names or numbers. A class's name wins over another class's number."""
-    numbers = {str(label): label for label in range(len(classes))}
-    numbers |= {plain(name): label for label, name in enumerate(classes)}
-    numbers |= {name: label for label, name in enumerate(classes)}
-    chosen: list[int] = []
-    for name in names:
-        label = numbers.get(name, numbers.get(plain(name)))
-        if label is None:
-            raise unknown("class", name, classes, f"--forget on {suite}")
-        if label in chosen:
-            raise BenchError(f"--forget on {suite} names {classes[label]!r} twice")
-        chosen.append(label)
-    if not chosen:
-        raise BenchError(f"name the classes that {suite} should forget, with --forget")
-    if len(chosen) == len(classes):
-        raise BenchError(f"--forget names every class of {suite}; at least one must be retained")
-    return tuple(sorted(chosen))
 
 
 def assemble(
@@ -119,7 +108,7 @@ def assemble(
     preprocess: Preprocess,
     plan: SplitFractions | Callable[[Dataset], SplitFractions],
     forget: Sequence[str],
-    models: Callable[[Images, Roles, tuple[int, ...]], ModelSet],
+    models: Callable[[Images, Roles, Classes], ModelSet],
     augment: Augment | None = None,
     note: Callable[[Dataset], str | None] = lambda dataset: None,
 ) -> Task:

@@ -1,10 +1,7 @@
 """Thresholds, baselines, the audits' verdicts, and the gate's own error rates."""
 
-import json
-import os
 from pathlib import Path
 
-import jsonschema
 import pytest
 from error_rates import failures, outcomes, planted
 from faults import FAULTS
@@ -13,27 +10,13 @@ from support import UNTIMED, check, cli, failed, flat, python, write
 
 from unlearnbench import NotApplicable, evaluate, load_scorecards
 from unlearnbench.gate.compare import seed_noise
-from unlearnbench.gate.thresholds import DEFAULTS
-from unlearnbench.leaderboard.ranking import MAX_GROUP_LOSS
 from unlearnbench.methods.lbhr import LBHR
-from unlearnbench.results.store import SCHEMA, save_baseline, save_scorecard, schema
-from unlearnbench.results.verdict import MAX_FA, MAX_RA_LOSS
-from unlearnbench.system.files import read_toml
+from unlearnbench.results.store import save_baseline, save_scorecard
 
 
 @pytest.fixture
 def saved(lbhr):
     return save_scorecard(lbhr, Path("cards"))
-
-
-def test_the_scorecard_is_valid_and_names_no_folder(saved, lbhr):
-    assert json.loads(SCHEMA.read_text()) == schema()
-    jsonschema.validate(json.loads(saved.read_text()), schema())
-    assert load_scorecards(saved) == [lbhr]
-    assert not any(
-        folder in saved.read_text()
-        for folder in (str(Path.home()), os.environ["UNLEARNBENCH_CACHE"])
-    )
 
 
 def test_a_failure_names_metric_value_limit_and_origin(saved, lbhr):
@@ -106,19 +89,6 @@ def test_another_machines_original_is_allowed_for(saved, lbhr):
     )
 
 
-@pytest.mark.parametrize("name", ["biasshift", "hidden-shift", "pe", "lbhr", "tsbgrm"])
-def test_hiding_fails_recovery(name):
-    card = evaluate(name, "digits", require="recovery")
-    assert "recovery" in failed(card)
-    assert card.verdict.startswith("hidden")
-
-
-def test_a_fresh_retrained_model_passes_recovery():
-    card = evaluate("retrain", "digits", seed=7, require="recovery")
-    assert card.passed
-    assert card.verdict == "matches retraining"
-
-
 def test_an_unchanged_method_passes_on_fresh_seeds():
     fresh = outcomes(method=["lbhr"], seed=100, seeds=3, thresholds=UNTIMED)
     assert [failures(one) for one in fresh] == [[]] * 3
@@ -177,14 +147,8 @@ def test_a_method_with_a_baseline_cannot_bow_out():
         def unlearn(self, model, request):
             raise NotApplicable("not today")
 
-    assert "not today" in planted(Refuses)[0].error
-    assert planted(Refuses, split="validation")[0].reason == "not today"
-
-
-def test_the_verdict_and_the_ranking_use_the_gates_default_limits():
-    limits = read_toml(DEFAULTS)
-    found = [limits[name]["limit"] for name in ("fa", "ra_drop", "group_drop")]
-    assert found == [MAX_FA, MAX_RA_LOSS, MAX_GROUP_LOSS]
+    assert "not today" in planted(Refuses)[0].message
+    assert planted(Refuses, split="validation")[0].status == "not-applicable"
 
 
 def test_limits_find_a_method_by_its_path():

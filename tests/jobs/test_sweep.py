@@ -6,15 +6,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import torch
 from distributed import Client, LocalCluster
 from support import cli, results, start_repository, tree, write
 
 from unlearnbench import evaluate, load_scorecards
-from unlearnbench.jobs.sweep import seats
+from unlearnbench.jobs.executors import Slot, worker_slots
 
 METHODS = """
-import os, pathlib, time
+import multiprocessing, os, pathlib, time
 from unlearnbench.methods.pe import PromptErasure
 
 class Crash:
@@ -24,7 +23,7 @@ class Crash:
 class Stall(PromptErasure):
     def unlearn(self, model, request):
         if not (mark := pathlib.Path("stalled")).exists():
-            mark.write_text(f"{os.getpid()}\\n")
+            mark.write_text(f"{multiprocessing.parent_process().pid}\\n")
             time.sleep(120)
         return super().unlearn(model, request)
 """
@@ -76,10 +75,10 @@ def test_a_sweep_reads_a_suites_file_as_the_base_has_it(shapes):
 
 
 def test_each_gpu_gets_a_worker(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr("unlearnbench.runtime.device.cuda_devices", lambda: 2)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
-    assert [gpu for gpu, _ in seats(None, None)] == ["4", "7"]
-    assert seats(None, "cpu") == [(None, None)]
+    assert [slot.gpu for slot in worker_slots(None, None)] == ["4", "7"]
+    assert worker_slots(None, "cpu") == [Slot()]
 
 
 def test_on_a_cluster_that_loses_a_worker_the_scorecards_equal_a_serial_runs(lbhr):

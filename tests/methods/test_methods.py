@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from support import ROOT, failed
 
 from unlearnbench import evaluate
-from unlearnbench.evaluation.method_inputs import ModelCopy, forget_request
+from unlearnbench.evaluation.method_inputs import forget_request
+from unlearnbench.evaluation.model_copy import ModelCopy
 from unlearnbench.jobs.method_params import typed
 from unlearnbench.jobs.registry import find_method
 from unlearnbench.methods.random_label import relabel
@@ -30,7 +31,7 @@ ERRATIC = {"rv", "svd", "ssd", "neggrad"}
 def lend(digits):
     def lend(seed=0):
         task, network = digits.task, digits.task.models.original(0)
-        feeds = (digits.feed(network, index) for index in (task.fit, task.roles["validation"]))
+        feeds = (digits.reader(network, index) for index in (task.fit, task.roles["validation"]))
         torch.manual_seed(seed)
         return ModelCopy(task, network).model, forget_request(task, *feeds, seed)
 

@@ -1,0 +1,86 @@
+"""What an audit is, and what it is given. Register one in the group `unlearnbench.audits`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from torch import Tensor
+
+from unlearnbench.models.classifier import Classifier
+from unlearnbench.results.metric import Metric
+from unlearnbench.tasks.task import Task
+from unlearnbench.unlearner import Split
+
+
+class BatchOutputs(NamedTuple):
+    """Some images' outputs, on the CPU."""
+
+    labels: Tensor
+    logits: Tensor
+    features: Tensor  # the encoder's, since whoever has the weights can take the adapter off
+    middle: Tensor | None
+
+    def rows(self, mask: Tensor) -> "BatchOutputs":
+        middle = None if self.middle is None else self.middle[mask]
+        return BatchOutputs(self.labels[mask], self.logits[mask], self.features[mask], middle)
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """What one forward pass of a model gave, on the CPU."""
+
+    labels: Tensor  # of the scored split, like the next two
+    predicted: Tensor
+    predicted_masked: Tensor  # with the forgotten outputs masked
+    forgotten: BatchOutputs  # the scored split's forgotten images
+    attack: BatchOutputs
+    members: BatchOutputs | None
+    weight: Tensor
+    bias: Tensor | None
+
+
+@dataclass(frozen=True, eq=False)
+class AuditedModel:
+    """A method's result, the original or a retrained reference.
+
+    `with model.borrow() as classifier` gives the network itself, which an audit may train. Its
+    weights are put back afterwards. It takes the same inputs as a method's model.
+    """
+
+    predictions: Predictions
+    borrow: Callable[[], AbstractContextManager[Classifier]]
+    key: str | None = None  # a digest of the weights and their features, where they can be cached
+    rows_deleted: bool = False  # its forgotten rows are stand-ins, which say nothing of it
+
+
+@dataclass(frozen=True)
+class AuditInputs:
+    task: Task
+    seed: int
+    model: AuditedModel  # the one to measure
+    original: AuditedModel
+    retrained: Sequence[AuditedModel]  # the references, without `model` if it is one of them
+    split: Callable[[Tensor], Split]  # reads the images with these indices, such as a role's
+
+
+class Missing(NamedTuple):
+    """Returned in place of a figure that cannot be measured on this model."""
+
+    reason: str
+
+
+Readings = Mapping[str, float | Missing]
+
+
+class Audit(Protocol):
+    """It measures the method's model, and then the original and each reference in the same way.
+
+    Two attributes are optional. With `full = True` it runs only under `--audits=full`. `kinds`
+    lists the forget sets that it applies to, which by default is classes alone.
+    """
+
+    @property
+    def metrics(self) -> Mapping[str, Metric]: ...
+
+    def __call__(self, seen: AuditInputs) -> Readings: ...

@@ -1,0 +1,39 @@
+"""An attacker who has only the logits refits a scale and an offset for each."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from unlearnbench.audits.audit import AuditInputs, Readings
+from unlearnbench.audits.statistics import balanced, mean_accuracy, standardised
+from unlearnbench.results.metrics import declared
+
+PENALTY = 1e-3  # keeps the recalibration finite where the classes can be separated
+
+
+def recalibrate(logits: Tensor, labels: Tensor, new: Tensor) -> Tensor:
+    """Refit a scale and an offset for each logit."""
+    logits, new = standardised(logits, new)
+    weights = balanced(labels)
+    line = logits.new_zeros(2, logits.shape[1], requires_grad=True)
+    optimizer = torch.optim.LBFGS([line], max_iter=60, line_search_fn="strong_wolfe")
+
+    def loss() -> Tensor:
+        optimizer.zero_grad()
+        losses = F.cross_entropy(logits * line[0] + line[1], labels, reduction="none")
+        total = losses @ weights + PENALTY * line.square().mean()
+        total.backward()
+        return total
+
+    with torch.enable_grad():
+        optimizer.step(loss)
+    return (new * line[0] + line[1]).argmax(1)
+
+
+class Recalibration:
+    metrics = declared("recalibrated")
+
+    def __call__(self, seen: AuditInputs) -> Readings:
+        known, new = seen.model.predictions.attack, seen.model.predictions.forgotten
+        guesses = recalibrate(known.logits, known.labels, new.logits)
+        return {"recalibrated": mean_accuracy(guesses, new.labels)}

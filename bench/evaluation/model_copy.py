@@ -1,0 +1,70 @@
+"""A method's own copy of a model, and what the method changed in it."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from unlearnbench.evaluation.feature_cache import cut
+from unlearnbench.models.classifier import Classifier
+from unlearnbench.models.model_set import LazyModel
+from unlearnbench.tasks.task import Task
+
+
+def state_of(thing: object) -> dict[str, Any]:
+    """Return an object's attributes. The mode is left out, since scoring is in eval mode."""
+    return {name: value for name, value in vars(thing).items() if name != "training"}
+
+
+def same(a: Any, b: Any, seen: set[tuple[int, int]]) -> bool:
+    """Return whether `a` is still a faithful copy of `b`. What cannot be compared differs."""
+    if a is b or (id(a), id(b)) in seen:
+        return True
+    if type(a) is not type(b):
+        return False
+    if isinstance(a, Tensor):
+        return (a.dtype, a.device) == (b.dtype, b.device) and torch.equal(a, b)
+    if isinstance(a, dict):
+        return list(a) == list(b) and all(same(a[key], b[key], seen) for key in a)
+    if isinstance(a, list | tuple):
+        return len(a) == len(b) and all(same(x, y, seen) for x, y in zip(a, b, strict=True))
+    if isinstance(a, nn.Module):
+        seen.add((id(a), id(b)))
+        return same(state_of(a), state_of(b), seen)
+    return (a == b) is True
+
+
+class ModelCopy:
+    """A fresh copy of a network, cut down to the part that the protocol lets a method train."""
+
+    def __init__(self, task: Task, network: LazyModel):
+        self.source: nn.Module = nn.Identity()
+        if task.train != "head":
+            whole = network.model.encoder
+            self.source = whole if task.train == "all" else cut(whole)[1]
+        encoder = copy.deepcopy(self.source).requires_grad_(True)
+        self.model = Classifier(encoder, network.head()).eval()
+
+    def trained_encoder(self, result: Classifier) -> bool:
+        """Return whether the encoder's parameters changed, which decides the unit of the cost."""
+        now, before = (list(encoder.parameters()) for encoder in (result.encoder, self.source))
+        return bool(before) and not same(now, before, set())
+
+    def only_head_changed(self, result: Classifier) -> bool:
+        """Return whether `result` is surely the original encoder, then its adapter and head."""
+        return same(result, Classifier(self.source, result.head, result.adapter), set())
+
+
+@contextmanager
+def restoring(model: Classifier) -> Iterator[Classifier]:
+    """Lend a model that may hold hooks and closures, which a copy would not carry along."""
+    saved = [(value, value.detach().clone()) for value in (*model.parameters(), *model.buffers())]
+    try:
+        yield model.eval()
+    finally:
+        for value, before in saved:
+            value.detach().copy_(before)
+        model.eval().zero_grad()
