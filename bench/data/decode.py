@@ -14,8 +14,17 @@ MAX_PIXELS = 128_000_000  # Pillow warns of a large image from 89 million on, an
 Size = int | tuple[int, int]  # a side, or (height, width)
 
 
+def as_rgb(picture: Image.Image) -> Image.Image:
+    """Transparency is dropped, as torchvision and open_clip drop it."""
+    if picture.mode.startswith("I;16"):  # converting would clip it to white
+        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    if picture.mode == "P":
+        picture = picture.convert("RGBA")
+    return picture if picture.mode == "RGB" else picture.convert("RGB")
+
+
 def decode(image: bytes | Array, name: str) -> Image.Image:
-    """Return an upright RGB image. Transparency is dropped, as torchvision drops it."""
+    """Return an upright RGB image."""
     if not isinstance(image, bytes):
         return Image.fromarray(image)
     try:
@@ -24,11 +33,7 @@ def decode(image: bytes | Array, name: str) -> Image.Image:
             raise Image.DecompressionBombError
         picture.load()
         ImageOps.exif_transpose(picture, in_place=True)
-        if picture.mode.startswith("I;16"):  # converting would clip it to white
-            picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-        if picture.mode == "P":
-            picture = picture.convert("RGBA")
-        return picture if picture.mode == "RGB" else picture.convert("RGB")
+        return as_rgb(picture)
     except Image.DecompressionBombError:
         raise BenchError(f"{name} is over the limit of {MAX_PIXELS // 10**6} megapixels") from None
     except UnidentifiedImageError:

@@ -51,7 +51,7 @@ class Source:
     settings: object = None
     classes: tuple[str, ...] = ()
     numbered: bool = False  # whether labels that are all numbers sort by their value
-    likely_classes: tuple[str, ...] = ()  # an order that holds if the labels are among these names
+    likely_orders: tuple[tuple[str, ...], ...] = ()  # the first one that has all labels holds
 
     def class_order(self, labels: set[str]) -> list[str]:
         """Return the classes in the order of the model's outputs, given the labels that occur."""
@@ -59,8 +59,9 @@ class Source:
             if strangers := labels - set(self.classes):
                 raise unknown("class", min(strangers), self.classes, str(self.path))
             return list(self.classes)
-        if labels <= set(self.likely_classes):
-            return [name for name in dict.fromkeys(self.likely_classes) if name in labels]
+        for order in self.likely_orders:
+            if labels <= set(order):
+                return [name for name in dict.fromkeys(order) if name in labels]
         return sorted(labels, key=int if self.numbered and all(map(str.isdecimal, labels)) else str)
 
     def fingerprint(self) -> str:
@@ -73,5 +74,5 @@ class Source:
                 size = len(raw) if isinstance(image, bytes) else image.shape
                 total.update(repr((split, label, names, size)).encode() + raw)
             content = total.hexdigest()
-        order = self.classes, self.numbered, self.likely_classes
+        order = self.classes, self.numbered, self.likely_orders
         return digest(READERS_VERSION, content, self.settings, order)

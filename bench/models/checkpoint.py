@@ -1,63 +1,161 @@
-"""Read weights as people save them, without running any code in the file."""
+"""One model's weights in a checkpoint: take them out, and put others in their place."""
 
-import argparse
+import copy
+import re
 from collections.abc import Mapping
-from pathlib import Path
+from typing import Any
 
 import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from unlearnbench.errors import BenchError
+from unlearnbench.models.key_matching import (
+    Nest,
+    Weights,
+    children,
+    holds_weights,
+    nested,
+    unwrapped,
+    weight_sets,
+)
+from unlearnbench.models.pickles import ADVICE, StandIn, inside
 from unlearnbench.system.hashing import digest
 
-NESTS = ("state_dict", "model_state_dict", "model", "net", "weights")
-WRAPPERS = ("module.", "_orig_mod.", "model.")  # DataParallel, torch.compile and Lightning
-
-Weights = dict[str, Tensor]
-
-
-def read_weights(path: Path) -> Weights:
-    try:
-        if path.suffix.casefold() == ".safetensors":
-            return load_file(path)
-        with torch.serialization.safe_globals([argparse.Namespace]):
-            found = torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:  # a damaged file can raise nearly anything
-        raise BenchError(
-            f"{path} is not a whole safetensors file or state dict ({type(error).__name__}). A "
-            "pickled model could run code, so it is refused; save `model.state_dict()` instead"
-        ) from error
-    while isinstance(found, Mapping) and found:
-        if all(isinstance(value, Tensor) for value in found.values()):
-            return dict(found)
-        found = next((found[key] for key in NESTS if isinstance(found.get(key), Mapping)), None)
-    raise BenchError(f"{path} holds no state dict, neither at its top nor under {', '.join(NESTS)}")
+# A loss's class weights and the counters of the profiler `thop` change no prediction.
+HARMLESS = re.compile(r"(criterion|loss\w*)\..*|(.*\.)?total_(ops|params)")
+# The classifiers on which GoogLeNet and Inception compute extra losses in training.
+AUXILIARY = ("AuxLogits", "aux1", "aux2")
 
 
-def unwrapped(weights: Weights, model: nn.Module) -> Weights:
-    """Without the prefixes that wrappers put before every name."""
-    names = set(model.state_dict())
-    while names.isdisjoint(weights):
-        prefix = next((p for p in WRAPPERS if all(n.startswith(p) for n in weights)), None)
-        if prefix is None or not weights:
-            break
-        weights = {name.removeprefix(prefix): value for name, value in weights.items()}
-    return weights
+class Checkpoint:
+    """The weights of `net` in a checkpoint's `content`. `choice` names one of several sets."""
+
+    def __init__(self, content: Any, net: nn.Module, where: object, choice: str | None = None):
+        self.content, self.where, wanted = content, where, net.state_dict()
+        sets = weight_sets(content, wanted)
+        if not sets or not sets[0].keys:
+            states = (item.state for item in inside(content) if isinstance(item, StandIn))
+            if any(isinstance(state, dict) and "_modules" in state for state in states):
+                raise BenchError(f"{where} is a pickled model, which could run code; {ADVICE}")
+        if not sets:
+            raise BenchError(f"{where} holds no state dict; {ADVICE}")
+        self.chosen = best = sets[0]
+        labels = [best.label] + [
+            other.label
+            for other in sets[1:]
+            if not all(equal(other[name], best[name]) for name in other.keys.keys() & best.keys)
+        ]
+        # Some libraries keep their averaged weights as a list, or in an object of their own.
+        unreadable = [
+            key
+            for key, value in children(content)
+            if re.search(r"(\b|_)ema(\b|_)", str(key), re.IGNORECASE) and holds_weights(value)
+            if not any(one.nest[:1] == (key,) for one in sets)
+        ]
+        if len(labels + unreadable) > 1:
+            if choice not in labels:
+                raise BenchError(
+                    f"{where} holds several sets of weights: {', '.join(labels + unreadable)}. Say "
+                    f"which one ships with `weights` (--weights), as {' or '.join(labels)}"
+                )
+            self.chosen = next(one for one in sets if one.label == choice)
+        self.copies = [s for s in sets if s.nest == self.chosen.nest and s is not self.chosen]
+        self.weights: Weights = {name: self.chosen[name] for name in self.chosen.keys}
+        self.auxiliary: Weights = {}
+        self.unmatched: list[str] = []
+        self._sort_the_rest(wanted)
+
+    def _sort_the_rest(self, wanted: Mapping[str, Any]) -> None:
+        """Keep unmatched names among the weights, for the model to translate or to refuse."""
+        matched, prefix = set(self.chosen.keys.values()), self.chosen.prefix
+        others = tuple(one.prefix for one in self.copies if len(one.prefix) > len(prefix))
+        for key, value in self.chosen.tensors.items():
+            name = unwrapped(key.removeprefix(prefix))
+            if key in matched or not key.startswith(prefix) or key.startswith(others):
+                continue
+            if name.partition(".")[0] in AUXILIARY:
+                self.auxiliary[name] = value
+            elif not HARMLESS.fullmatch(name):
+                self.weights[name] = value
+                self.unmatched.append(key)
+        # safetensors stores tied weights under one of their names.
+        tied = {wanted[name].data_ptr(): self.chosen[name] for name in self.chosen.keys}
+        for name, value in wanted.items():
+            if name not in self.weights and value.numel() and value.data_ptr() in tied:
+                self.weights[name] = tied[value.data_ptr()]
+
+    def load_into(self, net: nn.Module) -> None:
+        try:
+            net.load_state_dict(self.weights, strict=True)
+        except RuntimeError as error:
+            causes = " ".join(line.strip()[:200] for line in str(error).splitlines()[1:4])
+            raise BenchError(f"{self.where} does not fit the architecture: {causes}") from error
+        for name, value in self.weights.items():
+            if value.isnan().any():
+                raise BenchError(f"{self.where} holds NaN in {name}")
+
+    def state_dict(self, weights: Weights) -> Any:
+        """Return the dictionary that held the weights, with these under the file's names."""
+        old = dict(nested(self.content))[self.chosen.nest]
+        new, written = copy.copy(old), set()
+
+        def put(key: str, value: Tensor) -> None:
+            if key not in old:  # it was pruned, and training may have revived some of it
+                put(f"{key}_mask", old[f"{key}_mask"].bool() | (value != 0))
+                key += "_orig"
+            new[key] = value.to(old[key].dtype).clone(memory_format=torch.contiguous_format)
+            written.add(key)
+            if (new[key].isinf() & ~value.isinf()).any():
+                raise BenchError(
+                    f"{key} has grown too large for {old[key].dtype}, its type on disk"
+                )
+
+        # Strict loading needs a second copy's names, so that copy gets the new weights too.
+        for one in (self.chosen, *self.copies):
+            for name, key in one.keys.items():
+                fits = one is self.chosen or one[name].shape == weights[name].shape
+                put(key, weights[name] if fits else torch.zeros_like(one[name]))
+        for key in old.keys() - written:
+            if key in self.unmatched:
+                raise BenchError(
+                    f"{self.where} has the outdated name {key}; load it into your model and save it "
+                    "again"
+                )
+            if not set(AUXILIARY).isdisjoint(str(key).split(".")):
+                put(key, torch.zeros_like(old[key]))
+            elif not isinstance(old[key], Tensor) and holds_weights(old[key]):
+                del new[key]
+            elif holds_weights(old[key]):
+                raise BenchError(
+                    f"{self.where} holds {key} among the model's weights, and that could keep what "
+                    "is to be forgotten; save the state dict of the classifier alone"
+                )
+        return new
+
+    def replaced(self, weights: Weights) -> Any:
+        """Return the whole content with these weights, and with no optimiser or other copy."""
+
+        def rebuilt(value: Any, nest: Nest) -> Any:
+            if not nest:
+                return self.state_dict(weights)
+            kept = {
+                key: rebuilt(child, nest[1:]) if key == nest[0] else child
+                for key, child in children(value)
+                if key == nest[0] or not holds_weights(child)
+            }
+            if isinstance(value, Mapping):
+                return kept
+            return type(value)(kept.get(place) for place in range(len(value)))
+
+        return rebuilt(self.content, self.chosen.nest)
 
 
-def load_whole(model: nn.Module, weights: Weights, path: Path) -> None:
-    try:
-        model.load_state_dict(weights, strict=True)
-    except RuntimeError as error:
-        causes = (line.strip()[:200] for line in str(error).splitlines()[1:4])
-        raise BenchError(f"{path} does not fit the architecture: {' '.join(causes)}") from error
-    if broken := [name for name, value in weights.items() if value.isnan().any()]:
-        raise BenchError(f"{path} holds NaN in {broken[0]}")
+def equal(one: Tensor, other: Tensor) -> bool:
+    return one.dtype == other.dtype and torch.equal(one, other)
 
 
-def weights_digest(model: nn.Module) -> str:
-    """Of the values, so that the file's format and its prefixes do not matter."""
-    state = sorted(model.state_dict().items())
+def weights_digest(weights: Mapping[str, Tensor]) -> str:
+    """Digest the values, so that the file's format and its prefixes do not matter."""
+    state = sorted(weights.items())
     raw = (value.flatten().contiguous().view(torch.uint8).numpy().tobytes() for _, value in state)
     return digest([name for name, _ in state], *map(digest, raw))

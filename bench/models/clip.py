@@ -14,77 +14,52 @@ from safetensors.torch import load_file, save
 from torch import nn
 
 from unlearnbench.data.decode import Preprocess
-from unlearnbench.errors import BenchError, unknown
+from unlearnbench.errors import BenchError
+from unlearnbench.models.checkpoint import weights_digest
+from unlearnbench.models.checkpoint_files import CheckpointFiles
 from unlearnbench.models.classifier import Classifier
 from unlearnbench.models.clip_encoder import LENGTH, clip_encoder
+from unlearnbench.models.clip_library import ClipName, load_towers, parse, resolve, tokenize
+from unlearnbench.models.headless import linear
 from unlearnbench.models.model_set import LazyModel, ModelSet
 from unlearnbench.system import cache
-from unlearnbench.system.hashing import digest, file_digest
+from unlearnbench.system.hashing import digest
 
 CLIP_VERSION = 1  # raise it with any change of code that changes the features
 
 
-def resolve(name: str, weights: str) -> dict[str, Any]:
-    """The architecture, checkpoint file and preprocessing that open_clip gives these names."""
-    import open_clip
-
-    if name not in open_clip.list_models():
-        raise unknown("open_clip model", name, open_clip.list_models())
-    if Path(weights).is_file():
-        config, file = {}, str(Path(weights).resolve())
-    elif config := open_clip.get_pretrained_cfg(name, weights):
-        try:
-            file = open_clip.download_pretrained(config)
-        except Exception as error:  # each hub client has exceptions of its own
-            raise BenchError(f"cannot download the {weights} weights of {name}: {error}") from error
-    else:
-        tags = open_clip.list_pretrained_tags_by_model(name)
-        raise unknown(f"{name} weights (write MODEL:TAG or MODEL:FILE)", weights, tags)
-    size = open_clip.get_model_config(name)["vision_cfg"].get("image_size", 224)
-    if not isinstance(size, int) or config.get("resize_mode") == "longest":
-        raise BenchError(f"{name} does not take square, cropped images, which the suites provide")
-    return {
-        "file": file,
-        "size": size,
-        "quick_gelu": config.get("quick_gelu", False),  # OpenAI's weights are wrong without it
-        "mean": config.get("mean", open_clip.OPENAI_DATASET_MEAN),
-        "std": config.get("std", open_clip.OPENAI_DATASET_STD),
-        "interpolation": config.get("interpolation", "bicubic"),
-        "squash": config.get("resize_mode") == "squash",
-    }
-
-
-def checkpoint_sha256(file: Path) -> str:
-    """The hub's cache names each large file by its SHA-256, which saves reading it."""
-    blob = file.resolve()
-    named = blob.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", blob.name)
-    return blob.name if named else file_digest(file)
-
-
 @dataclass(frozen=True)
 class Clip:
-    """`spec` is an open_clip model's name, then `:TAG` or `:FILE` for weights not OpenAI's."""
+    """`spec` is `NAME`, `NAME:TAG`, `NAME:FILE`, or `NAME:TAG:FILE` for a file tuned from a tag.
+
+    `NAME` is an open_clip model, or `hf-hub:OWNER/MODEL`. Alone, it means OpenAI's weights.
+    """
 
     spec: str
-    like: "Clip | None" = None  # the model that a file was tuned from, whose settings it keeps
+    choice: str | None = None  # which weights to read from a file that holds several sets
 
-    @property
-    def parts(self) -> tuple[str, str]:
-        name, _, weights = self.spec.partition(":")
-        return name.replace("/", "-"), weights or "openai"
+    @classmethod
+    def named(cls, spec: str, file: Path | None, choice: str | None) -> "Clip":
+        return cls(f"{spec}:{file}" if file else spec, choice)
+
+    @cached_property
+    def parts(self) -> ClipName:
+        return parse(self.spec)
+
+    def tuned(self, file: Path) -> "Clip":
+        """Return the model with this one's settings and the weights in `file`."""
+        name, tag, _ = self.parts
+        return Clip(":".join(filter(None, [name, tag, str(file)])), self.choice)
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        name, weights = self.parts
-        if self.like:
-            return self.like.config | {"file": weights}
-        local = Path(weights).is_file() and str(Path(weights).resolve())
+        name, tag, file = self.parts
         found: dict[str, Any] = cache.fact(
-            digest("open_clip", version("open_clip_torch"), name, weights, local),
-            lambda: resolve(name, weights),
-            holds=lambda config: Path(config["file"]).is_file(),
+            digest("open_clip settings", version("open_clip_torch"), name, tag, file is None),
+            lambda: resolve(self.parts),
+            holds=lambda config: file is not None or Path(config["file"]).is_file(),
         )
-        return found
+        return found | {"file": str(file.resolve())} if file else found
 
     @property
     def preprocess(self) -> Preprocess:
@@ -92,50 +67,69 @@ class Clip:
         return Preprocess(config["size"], None, config["interpolation"], config["squash"])
 
     @cached_property
+    def sha256(self) -> str:
+        """The hub's cache names each large file by its SHA-256, which saves reading it."""
+        blob = Path(self.config["file"]).resolve()
+        named = blob.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", blob.name)
+        return blob.name if named else CheckpointFiles(blob).sha256
+
+    @cached_property
     def key(self) -> str:
-        settings = {**self.config, "file": checkpoint_sha256(Path(self.config["file"]))}
-        return digest(CLIP_VERSION, self.parts[0], settings)
+        settings = {**self.config, "file": self.sha256}
+        return digest(CLIP_VERSION, self.parts.name, settings, *filter(None, [self.choice]))
 
     @cached_property
     def towers(self) -> Any:
-        import open_clip
+        return load_towers(self.parts, self.config, self.choice)
 
-        try:
-            model = open_clip.create_model(
-                self.parts[0], self.config["file"], force_quick_gelu=self.config["quick_gelu"]
-            )
-        except Exception as error:  # each checkpoint format fails in its own way
-            message = f"{self.config['file']} does not fit {self.parts[0]}: {str(error)[:300]}"
-            raise BenchError(message) from error
-        return model.eval()
+    def weights(self) -> str:
+        """Return a digest of the values of the weights, whatever their file's format."""
+        key = digest("weights", self.key)
+        return str(cache.fact(key, lambda: weights_digest(self.towers.state_dict())))
 
     def head(self, prompts: Sequence[str]) -> nn.Linear:
+        """Return a head whose rows are the prompts' embeddings, which are cached."""
+
         @torch.no_grad()
         def embed(path: Path) -> None:
-            import open_clip
-
-            tokens = open_clip.get_tokenizer(self.parts[0])(list(prompts))
+            tokens = tokenize(self.parts.name, prompts)
             rows = torch.cat([self.towers.encode_text(part) for part in tokens.split(32)])
             path.write_bytes(save({"rows": LENGTH * F.normalize(rows)}))
 
         name = f"{digest(self.key, prompts)}.safetensors"
         rows = cache.entry("models", name, embed, load_file)["rows"]
-        head = nn.Linear(rows.shape[1], len(rows))
-        head.load_state_dict({"weight": rows, "bias": torch.zeros(len(rows))})
-        return head
+        return linear(rows, torch.zeros(len(rows)))
 
     def models(self, prompts: Sequence[str], device: torch.device) -> ModelSet:
         def load() -> Classifier:
-            head = self.head(prompts)
-            encoder = clip_encoder(self.towers.visual, self.config["mean"], self.config["std"])
+            head, config = self.head(prompts), self.config
+            encoder = clip_encoder(
+                self.towers.visual, config["mean"], config["std"], config["size"]
+            )
             return Classifier(encoder, head)
 
         def other(file: Path, rows: Sequence[str] | None) -> LazyModel:
             if rows:
                 raise BenchError("--rows does not apply to CLIP, whose head is its prompts")
-            return Clip(f"{name}:{file}", like=self).models(prompts, device).original(0)
+            return self.tuned(file).models(prompts, device).original(0)
 
-        network = LazyModel(self.key, device, load, lambda: self.head(prompts), weights=self.key)
-        name, weights = self.parts
-        label = name if weights == "openai" else f"{name}:{Path(weights).name}"
-        return ModelSet(label, digest(self.key, prompts), "head", lambda seed: network, load=other)
+        name, tag, file = self.parts
+        network = LazyModel(
+            self.key,
+            device,
+            load,
+            lambda: self.head(prompts),
+            weights=self.weights(),
+            sha256=self.sha256,
+            path=file or Path(self.config["file"]),
+        )
+        weights = file.name if file else tag
+        return ModelSet(
+            name if weights in ("openai", None) else f"{name}:{weights}",
+            digest(self.key, prompts),
+            "head",
+            lambda seed: network,
+            load=other,
+            prompts=tuple(prompts),
+            embed=self.head,
+        )

@@ -61,12 +61,14 @@ class LastBlock(nn.Module):
 
 
 class WholeTower(nn.Module):
-    def __init__(self, visual: nn.Module, normalize: Normalize):
+    def __init__(self, visual: nn.Module, normalize: Normalize, size: int):
         super().__init__()
-        self.normalize, self.visual = normalize, visual
+        self.normalize, self.visual, self.input_shape = normalize, visual, (size, size)
 
     def forward(self, images: Tensor) -> Tensor:
-        return LENGTH * F.normalize(self.visual(self.normalize(images)))
+        embedded = self.visual(self.normalize(images))
+        # CoCa gives the tokens for its captions too.
+        return LENGTH * F.normalize(embedded[0] if isinstance(embedded, tuple) else embedded)
 
 
 class QuickGelu(nn.Module):
@@ -88,7 +90,7 @@ class TokenLinear(nn.Linear):
         return F.conv2d(columns, self.weight[:, :, None, None], self.bias)[..., 0].mT
 
 
-def clip_encoder(visual: Any, mean: Sequence[float], std: Sequence[float]) -> nn.Module:
+def clip_encoder(visual: Any, mean: Sequence[float], std: Sequence[float], size: int) -> nn.Module:
     blocks = getattr(getattr(visual, "transformer", None), "resblocks", [])
     plain = (
         len(blocks) > 1
@@ -97,7 +99,7 @@ def clip_encoder(visual: Any, mean: Sequence[float], std: Sequence[float]) -> nn
         and visual.attn_pool is None
     )
     if not plain:
-        return WholeTower(visual, Normalize(mean, std))
+        return WholeTower(visual, Normalize(mean, std), size)
     for block in blocks:
         if type(block.mlp.gelu).__name__ == "QuickGELU":
             block.mlp.gelu = QuickGelu()

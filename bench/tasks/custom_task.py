@@ -1,94 +1,140 @@
 """Turn the definition of a user's suite into a task."""
 
 from dataclasses import asdict, replace
+from functools import partial
+
+import numpy as np
+import torch
 
 from unlearnbench.data.batches import Images
-from unlearnbench.data.dataset import Dataset
-from unlearnbench.data.decode import Preprocess
-from unlearnbench.data.groups import Groups
-from unlearnbench.data.readers.class_folders import class_folders
-from unlearnbench.data.readers.file_tree import Tree
-from unlearnbench.data.readers.label_table import listed_images
-from unlearnbench.data.source import Source
+from unlearnbench.data.identity import refuse_duplicates
 from unlearnbench.errors import BenchError
+from unlearnbench.models import transformers_models
 from unlearnbench.models.clip import Clip
-from unlearnbench.models.custom import CustomArchitecture
-from unlearnbench.models.model_set import LazyModel, ModelSet
+from unlearnbench.models.custom import CustomArchitecture, Layers
+from unlearnbench.models.custom_format import CustomFormat, Original
+from unlearnbench.models.custom_trainer import CustomTrainer
+from unlearnbench.models.libraries import NetSource
+from unlearnbench.models.model_set import ModelSet
+from unlearnbench.system import imports
 from unlearnbench.system.hashing import digest
-from unlearnbench.tasks.custom_suite import SuiteConfig
+from unlearnbench.tasks.custom_augment import ToleratedAugment
+from unlearnbench.tasks.custom_data import plan, source_of
+from unlearnbench.tasks.custom_suite import INPUT_KEYS, SuiteConfig
 from unlearnbench.tasks.suite import Suite, TaskOptions
-from unlearnbench.tasks.task import Roles, SplitFractions, Task, assemble, forget_set
+from unlearnbench.tasks.task import Roles, Task, assemble, forget_set
 
 
-def plan(dataset: Dataset) -> SplitFractions:
-    """The last split that the data has is scored, and those before it fill the other roles."""
-    named = set(dataset.splits.tolist())
-    if "all" in named and len(named) > 1:
-        raise BenchError(f"{dataset.source.path}: some images have a split and some do not")
-    *rest, scored = (name for name in ("all", "train", "validation", "test") if name in named)
-    if not rest:
-        return {scored: {"test": 0.4, "validation": 0.1, "attack": 0.2, "fit": 0.3}}
-    if len(rest) == 1:
-        return {rest[0]: {"validation": 0.1, "attack": 0.2, "fit": 0.7}, scored: {"test": 1}}
-    held_out = {"attack": 0.5, "validation": 0.5}
-    return {"train": {"fit": 1}, "validation": held_out, "test": {"test": 1}}
+class ClipModels:
+    def __init__(self, own: SuiteConfig, spec: str):
+        self.own, self.clip = own, Clip.named(spec, own.checkpoint, own.weights)
+        self.preprocess, self.class_names = self.clip.preprocess, ()
+
+    def __call__(self, images: Images, forget: tuple[int, ...]) -> ModelSet:
+        own, classes = self.own, images.dataset.classes
+        prompts = own.prompts or [f"a photo of a {name}" for name in classes]
+        if len(prompts) != len(classes):
+            raise BenchError(f"give {len(classes)} prompts, for {', '.join(classes)} in turn")
+        found = with_retrained(self.clip.models(prompts, images.device), own)
+        inputs = asdict(self.preprocess), own.mean, own.std
+        others = sorted(self.clip.tuned(file).key for file in own.retrained)
+        return replace(found, digest=digest(found.digest, inputs, others))
 
 
-def source_of(own: SuiteConfig) -> Source:
-    if own.labels is None:
-        return class_folders(Tree(own.images), tuple(own.classes))
-    label = Groups(tuple(own.attributes)) if own.attributes else own.label
-    return listed_images(own.images, own.labels, label, tuple(own.classes), own.subject)
+class CustomModels:
+    def __init__(self, own: SuiteConfig):
+        self.own, source = own, NetSource(own.architecture, own.arguments, own.folder)
+        path = own.checkpoint or transformers_models.folder_of(source.location)
+        inputs = {key: getattr(own, key) for key in INPUT_KEYS & own.model_fields_set}
+        layers = Layers(own.head, own.middle, own.weights)
+        self.architecture = CustomArchitecture(source, layers, inputs, path)
+        self.original = Original(self.architecture, path)
+        self.preprocess, self.class_names = self.architecture.preprocess, self.original.class_names
+        self.train = own.trainer
+        if isinstance(self.train, str):
+            self.train = imports.load(self.train, own.folder)
+        if own.trainer and not callable(self.train):
+            raise BenchError(f"`trainer` must name a function, and {own.trainer} is none")
+        if own.trainer and isinstance(source.constructor, torch.nn.Module):
+            raise BenchError("`trainer` needs untrained nets; give `architecture` as a class")
+
+    def __call__(self, images: Images, forget: tuple[int, ...]) -> ModelSet:
+        own, scaling = self.own, self.architecture.normalization
+        models = CustomFormat(self.original, images, forget, own.outputs, own.retrained)
+        seen = np.isin(images.dataset.splits, ["train", "all"] if self.train else ["train"])
+        training = torch.from_numpy(np.flatnonzero(seen))
+        found = ModelSet(
+            self.architecture.name,
+            models.original.weights,
+            "all",
+            lambda seed: models.original,
+            trained_on_fit=bool(seen.any()),
+            training=training if seen.any() else None,
+            load=models.load,
+            save=models.save,
+            check_output=models.check_output,
+            native=models.native,
+            may_be_misread=True,
+            normalization=scaling,
+        )
+        found = with_retrained(found, own)
+        others = [found.retrained(n).weights for n in found.reference_seeds if found.retrained]
+        if callable(self.train):
+            kept = training[~torch.isin(images.labels[training], torch.tensor(forget))]
+            trainer = CustomTrainer(self.train, models, kept)
+            others = [trainer.digest, str(own.references)]
+            found = replace(
+                found,
+                retrained=trainer.reference,
+                reference_seeds=tuple(range(own.references)),
+                retraining_seconds=trainer.seconds,
+            )
+        inputs = asdict(self.preprocess), scaling.mean, scaling.std
+        return replace(found, digest=digest(found.digest, inputs, sorted(others)))
+
+
+def with_retrained(found: ModelSet, own: SuiteConfig) -> ModelSet:
+    """Add the references that the suite's `retrained` names."""
+    retrained = [found.load(file, None) for file in own.retrained if found.load]
+    first = {}
+    for model in (found.original(0), *retrained):
+        if (twin := first.setdefault(model.weights, model)) is not model:
+            raise BenchError(
+                f"{model.file} has the same weights as {twin.file}; the original and the retrained "
+                "weights must all differ"
+            )
+    return replace(
+        found,
+        retrained=(lambda seed: retrained[seed % len(retrained)]) if retrained else None,
+        reference_seeds=tuple(range(len(retrained))),
+    )
 
 
 def custom_task(own: SuiteConfig, suite: Suite, setup: TaskOptions) -> Task:
-    if own.clip:
-        clip = Clip(own.clip)
-        if own.checkpoint:
-            name, _, tag = own.clip.partition(":")
-            clip = Clip(f"{name}:{own.checkpoint}", like=clip if tag else None)
-        preprocess = clip.preprocess
-    else:
-        architecture = CustomArchitecture(own)
-        preprocess = Preprocess(own.size or 0, own.resize, own.interpolation)
+    make = ClipModels(own, own.clip) if own.clip else CustomModels(own)
 
     def models(images: Images, roles: Roles, forget: tuple[int, ...]) -> ModelSet:
-        classes, device = images.dataset.classes, images.device
+        classes = images.dataset.classes
+        refuse_duplicates(images.dataset)
         if own.retrained and own.forget and forget != forget_set(own.forget, classes, suite.name):
             raise BenchError(
                 f"the retrained weights of {suite.name} are for forgetting "
                 f"{', '.join(own.forget)}, so --forget cannot name other classes"
             )
-        if own.clip:
-            prompts = own.prompts or [f"a photo of a {name}" for name in classes]
-            if len(prompts) != len(classes):
-                raise BenchError(f"give {len(classes)} prompts, for {', '.join(classes)} in turn")
-            found = clip.models(prompts, device)
-            load = found.load
-        else:
-            load = architecture.loader(classes, forget, device)
-            original = architecture.original(classes, device)
-            found = ModelSet(architecture.name, original.weights, "all", lambda seed: original)
-        retrained: list[LazyModel] = [load(file, None) for file in own.retrained if load]
-        if len({network.weights for network in (found.original(0), *retrained)}) <= len(retrained):
-            raise BenchError(f"{suite.name}: the original and retrained weights must all differ")
-        inputs = asdict(preprocess), own.mean, own.std
-        return replace(
-            found,
-            digest=digest(found.digest, inputs, sorted(other.weights for other in retrained)),
-            retrained=(lambda seed: retrained[seed % len(retrained)]) if retrained else None,
-            reference_seeds=tuple(range(len(retrained))),
-            trained_on_fit=not own.clip and images.dataset.splits[roles["fit"][0]] == "train",
-            load=load,
-            may_be_misread=not own.clip,
+        found = make(images, forget)
+        images.augment = ToleratedAugment(
+            found.original(0), images, roles["fit"], own.shift, own.flip
         )
+        if (own.shift, own.flip) == (None, None):
+            return found
+        return replace(found, digest=digest(found.digest, own.shift, own.flip))
 
     return assemble(
         suite,
         setup,
-        source=source_of(own),
-        preprocess=preprocess,
-        plan=plan,
+        source=source_of(own, make.class_names),
+        preprocess=make.preprocess,
+        plan=partial(plan, has_trainer=bool(own.trainer)),
         forget=own.forget,
         models=models,
     )

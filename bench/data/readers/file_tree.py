@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
-from unlearnbench.data.names import NameIndex, some
+from unlearnbench.data.names import EXTENSIONS, NameIndex, some
 from unlearnbench.errors import BenchError
 from unlearnbench.system.files import read_file
 
@@ -23,6 +23,11 @@ def open_zip(path: Path) -> ZipFile:
     try:
         return ZipFile(path)
     except (BadZipFile, OSError) as error:
+        if path.suffix.casefold() != ".zip":
+            raise BenchError(
+                f"{path} is not a folder, a zip archive, Parquet, Arrow or arrays; unpack it if it "
+                "is another archive, or give it as `labels` if it is a table of labels"
+            ) from error
         raise BenchError(
             f"{path} is not a whole zip archive ({error}). A download that was cut short, or a "
             "quota page saved under this name, looks like this; download it again"
@@ -64,6 +69,9 @@ class Tree:
 
     def ending(self, suffix: str) -> list[str]:
         return [name for name in self.names if name.casefold().endswith(suffix)]
+
+    def has_images(self) -> bool:
+        return any(name.casefold().endswith(tuple(EXTENSIONS)) for name in self.names)
 
     def show(self, name: str) -> str:
         return f"{self.path}{os.sep}{name}"

@@ -136,4 +136,4 @@ def read_tables(
 
     settings = "tables", columns, subject, [split_of(file, "all") for file in files]
     likely = label.names() if isinstance(label, Groups) else names
-    return Source(path, records, files, settings, numbered=True, likely_classes=likely)
+    return Source(path, records, files, settings, numbered=True, likely_orders=(likely,))

@@ -1,0 +1,134 @@
+"""Read and write the files of `torch.save` without running any code that they name.
+
+`torch.load(weights_only=True)` refuses every class that it does not know, such as a NumPy number
+or a training configuration beside the weights. Each of those is given a stand-in, which keeps the
+object's data and does nothing. Writing puts the class's name back.
+"""
+
+import copyreg
+import pickle
+import re
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any, ClassVar, Self
+from zipfile import ZipFile, is_zipfile
+
+import torch
+
+from unlearnbench.errors import BenchError
+
+# These would be as inert as any other name, but a file that holds one should not pass a gate.
+RUNS_CODE = re.compile(
+    r"(os|posix|nt|sys|subprocess|runpy|importlib|shutil|socket|pty|_?pickle|marshal|dill)\..*"
+    r"|builtins\.(eval|exec|compile|open|__import__)"
+)
+# Files from before PyTorch 1.6 cannot be searched for names, so they get the usual ones.
+USUAL = ["argparse.Namespace", "collections.defaultdict", "numpy.dtype", "numpy.ndarray"] + [
+    f"numpy.{core}.multiarray.{name}"
+    for core in ("core", "_core")
+    for name in ("scalar", "_reconstruct")
+]
+ADVICE = "save `model.state_dict()` instead"
+
+
+class StandIn(list[Any]):
+    """The data of a pickled object. It is a list because a pickle may append to its objects."""
+
+    name: ClassVar[str]
+    arguments: tuple[Any, ...]
+    called = False
+    state: Any = None
+
+    def __new__(cls, *arguments: Any) -> Self:
+        instance = super().__new__(cls)
+        instance.arguments = arguments
+        return instance
+
+    def __init__(self, *arguments: Any):
+        self.called = True
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return id(self)
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        if self.called:
+            return type(self), self.arguments, self.state, iter(self)
+        return vars(copyreg)["__newobj__"], (type(self), *self.arguments), self.state, iter(self)
+
+
+def stand_in(name: str) -> Any:
+    """Return the stand-in for a name. PyTorch sets items only on dictionaries that it knows."""
+    if re.search("(dict|cfgnode|munch)$", name, re.IGNORECASE):
+        return type("Dictionary", (), {"__new__": lambda *_: OrderedDict()})
+    return type("StandIn", (StandIn,), {"name": name})
+
+
+def inside(value: Any) -> Iterator[Any]:
+    """Yield `value` and all that it holds, once each."""
+    seen, waiting = set(), [value]
+    while waiting:
+        if id(item := waiting.pop()) not in seen:
+            seen.add(id(item))
+            yield item
+            if isinstance(item, StandIn):
+                waiting += [item.arguments, item.state]
+            if isinstance(item, Mapping | list | tuple):
+                waiting += item.values() if isinstance(item, Mapping) else item
+
+
+def load_pickle(path: Path) -> Any:
+    try:
+        names = USUAL
+        if is_zipfile(path):
+            with ZipFile(path) as archive:
+                if any(name.endswith("/constants.pkl") for name in archive.namelist()):
+                    raise BenchError(f"{path} is TorchScript, which could run code; {ADVICE}")
+            names = torch.serialization.get_unsafe_globals_in_checkpoint(path)
+        if dangerous := sorted(filter(RUNS_CODE.fullmatch, names)):
+            raise BenchError(f"{path} asks to run {dangerous[0]}, so it is refused")
+        with (
+            torch.serialization.safe_globals([(stand_in(name), name) for name in names]),
+            path.open("rb") as file,
+        ):
+            return torch.load(file, map_location="cpu", weights_only=True)
+    except BenchError:
+        raise
+    except Exception as error:  # a damaged file can raise nearly anything
+        raise BenchError(f"{path} {cause_of(str(error), path)}") from error
+
+
+def cause_of(message: str, path: Path) -> str:
+    """Put PyTorch's reason into words that leave out its advice to turn the protection off."""
+    with path.open("rb") as file:
+        start = file.read(2)
+    if named := re.search(r"GLOBAL (\S+)", message):
+        return f"names {named[1]}, which could run code; {ADVICE}"
+    if "Unsupported operand" in message and (is_zipfile(path) or start > b"\x80\x02"):
+        return "is pickled in a way that cannot be read safely; use `torch.save` with its defaults"
+    if reason := re.search(r"(Can only|Trying to call).*", message):
+        return f"holds an object that cannot be read safely ({reason[0][:150]}); {ADVICE}"
+    if is_zipfile(path):
+        return "is a zip archive, but not a whole one that `torch.save` wrote"
+    return "is cut short or damaged; copy or save it again"
+
+
+class Pickler(pickle._Pickler):
+    def save_global(self, obj: Any, name: str | None = None) -> None:
+        if isinstance(obj, type) and issubclass(obj, StandIn):
+            module, _, attribute = obj.name.rpartition(".")
+            self.write(pickle.GLOBAL + f"{module}\n{attribute}\n".encode())  # type: ignore[attr-defined]
+        else:
+            super().save_global(obj, name)  # type: ignore[misc]
+
+
+def save_pickle(content: Any, path: Path) -> None:
+    module = ModuleType("pickle_with_stand_ins")
+    vars(module)["Pickler"] = Pickler
+    # Given an open file, PyTorch leaves the file's name out of it, so equal weights hash alike.
+    with path.open("wb") as file:
+        torch.save(content, file, pickle_module=module)

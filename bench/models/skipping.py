@@ -1,0 +1,82 @@
+"""Record what a net's layers return, and stand in for them at no cost."""
+
+from contextlib import ExitStack
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial
+from itertools import count, islice
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from torch.utils._pytree import tree_map
+
+batch_length: ContextVar[int] = ContextVar("batch_length")
+
+
+@dataclass
+class Call:
+    start: int
+    end: int
+    output: Any
+
+
+def watch(encoder: nn.Module, images: Tensor) -> dict[str, list[Call]]:
+    """Return the calls of each submodule in one forward pass, in the order in which they began."""
+    calls: dict[str, list[Call]] = {}
+    clock = count()
+
+    def began(name: str, *_: Any) -> None:
+        calls.setdefault(name, []).append(Call(next(clock), 0, None))
+
+    def ended(name: str, layer: nn.Module, inputs: Any, output: Any) -> None:
+        calls[name][-1].end, calls[name][-1].output = next(clock), output
+
+    with ExitStack() as hooks:
+        for name, layer in islice(encoder.named_modules(), 1, None):
+            hooks.enter_context(layer.register_forward_pre_hook(partial(began, name)))
+            hooks.enter_context(layer.register_forward_hook(partial(ended, name)))
+        encoder(images)
+    return calls
+
+
+@dataclass(frozen=True)
+class Zeros:
+    """A tensor whose shape is `fixed + images * each`."""
+
+    fixed: tuple[int, ...]
+    each: tuple[int, ...]
+    dtype: torch.dtype
+
+
+def template(of_two: Any, of_three: Any) -> Any:
+    """Describe an output, given it for two images and for three. A constant is kept as it is."""
+    if not isinstance(of_two, Tensor) or of_two.shape == of_three.shape:
+        return of_two
+    each = tuple(b - a for a, b in zip(of_two.shape, of_three.shape, strict=True))
+    return Zeros(
+        tuple(a - 2 * n for a, n in zip(of_two.shape, each, strict=True)), each, of_two.dtype
+    )
+
+
+class Skipped(nn.Module):
+    """Stands for a layer of the trunk. The net's code can still read that layer's attributes."""
+
+    def __init__(self, layer: nn.Module, output: Any, device: torch.device):
+        super().__init__()
+        vars(self).update(_layer=layer, _output=output, _device=device)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("_layer"), name)
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    def forward(self, *inputs: Any, **named: Any) -> Any:
+        def made(part: Any) -> Any:
+            if not isinstance(part, Zeros):
+                return part.clone() if isinstance(part, Tensor) else part
+            shape = [a + batch_length.get() * n for a, n in zip(part.fixed, part.each, strict=True)]
+            return torch.zeros(shape, dtype=part.dtype, device=self._device)
+
+        return tree_map(made, self._output)
