@@ -8,16 +8,8 @@ import torch
 from torch import Tensor
 
 from unlearnbench.data.dataset import Dataset
+from unlearnbench.runtime.device import upload
 from unlearnbench.runtime.timing import off_the_clock
-
-
-def upload(values: Tensor, device: torch.device) -> Tensor:
-    """Copy a CPU tensor to the device.
-
-    Only CUDA has read the source when a non-blocking copy returns. MPS reads it later, when a
-    temporary may have been freed.
-    """
-    return values.to(device, non_blocking=device.type == "cuda")
 
 
 @dataclass(frozen=True)

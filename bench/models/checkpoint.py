@@ -69,8 +69,12 @@ class Checkpoint:
         """Keep unmatched names among the weights, for the model to translate or to refuse."""
         matched, prefix = set(self.chosen.keys.values()), self.chosen.prefix
         others = tuple(one.prefix for one in self.copies if len(one.prefix) > len(prefix))
+        # What all of the architecture's names start with was left out for matching.
+        ours, theirs = next(iter(self.chosen.keys.items()), ("", ""))
+        rest = unwrapped(theirs.removeprefix(prefix))
+        shared = ours.removesuffix(rest) if ours.endswith(rest) else ""
         for key, value in self.chosen.tensors.items():
-            name = unwrapped(key.removeprefix(prefix))
+            name = shared + unwrapped(key.removeprefix(prefix))
             if key in matched or not key.startswith(prefix) or key.startswith(others):
                 continue
             if name.partition(".")[0] in AUXILIARY:
@@ -118,8 +122,8 @@ class Checkpoint:
         for key in old.keys() - written:
             if key in self.unmatched:
                 raise BenchError(
-                    f"{self.where} has the outdated name {key}; load it into your model and save it "
-                    "again"
+                    f"{self.where} has the outdated name {key}; load it into your model, and "
+                    "save it again"
                 )
             if not set(AUXILIARY).isdisjoint(str(key).split(".")):
                 put(key, torch.zeros_like(old[key]))
@@ -131,6 +135,10 @@ class Checkpoint:
                     "is to be forgotten; save the state dict of the classifier alone"
                 )
         return new
+
+    def tensors_only(self, weights: Weights) -> Weights:
+        """Return what a safetensors file can hold of `state_dict(weights)`."""
+        return {k: v for k, v in self.state_dict(weights).items() if isinstance(v, Tensor)}
 
     def replaced(self, weights: Weights) -> Any:
         """Return the whole content with these weights, and with no optimiser or other copy."""

@@ -74,15 +74,15 @@ def published(name: str, tag: str | None) -> tuple[dict[str, Any], dict[str, Any
     quick = [t for t in tags if open_clip.get_pretrained_cfg(name, t).get("quick_gelu")]
     if quick and not model.get("quick_gelu"):
         raise BenchError(
-            f"say which {name} the checkpoint was tuned from, since their activations differ: write "
-            f"{name}:{quick[0]} for QuickGELU, or another tag for GELU ({', '.join(tags)}); with "
-            "--model, put :FILE after the tag"
+            f"say which {name} the checkpoint was tuned from, since their activations differ: "
+            f"write {name}:{quick[0]} for QuickGELU, or another tag for GELU "
+            f"({', '.join(tags)}); with --model, put :FILE after the tag"
         )
     return model, {}
 
 
 def resolve(parts: ClipName) -> dict[str, Any]:
-    """Return the preprocessing and activation, and the file of published weights if it is needed."""
+    """Return the preprocessing, the activation, and the published weights if they are needed."""
     import open_clip
 
     name, tag, file = parts

@@ -42,7 +42,7 @@ class Layers:
 
 
 class CustomArchitecture:
-    """`inputs` holds those of `size`, `resize`, `interpolation`, `mean` and `std` that are given."""
+    """`inputs` holds the suite keys that were given for the images' size and scaling."""
 
     def __init__(self, source: NetSource, layers: Layers, inputs: Mapping[str, Any], path: Path):
         self.source, self.layers, self.name = source, layers, source.name
@@ -115,23 +115,27 @@ class CustomArchitecture:
         files = CheckpointFiles(path)
         return CheckpointFiles(files.main.parent) if self.is_transformers(files) else files
 
-    def checkpoint(self, content: Any, where: object) -> Checkpoint:
-        return Checkpoint(content, self.blank, where, self.layers.weights)
+    def checkpoint(self, content: Any, where: object) -> tuple[nn.Module, Checkpoint]:
+        """Return an unfilled net whose heads fit `content`, and its weights in `content`."""
+        net = copy.deepcopy(self.blank)
+        found = Checkpoint(content, net, where, self.layers.weights)
+        with isolated(0):
+            resize_heads(net, self.heads, found.weights)
+        return net, Checkpoint(content, net, where, self.layers.weights)
 
     def read(self, files: CheckpointFiles) -> tuple[nn.Module, Weights]:
         """Return the user's own net with these weights, and the auxiliary weights that it lacks."""
         content = files.read()  # first, since it says best what is wrong with a file
+        if not self.is_transformers(files):
+            net, found = self.checkpoint(content, files.path)
+            found.load_into(net)
+            return net, found.auxiliary
         with isolated(0):
-            if self.is_transformers(files):
-                net = transformers_models.read(files.path)
-                if type(net) is not type(self.blank):
-                    raise BenchError(f"{files.path} is a {type(net).__name__}, unlike {self.name}")
-                self.checkpoint(net.state_dict(), files.path).load_into(net)  # refuses NaN
-                return net.eval(), {}
-            net, found = copy.deepcopy(self.blank), self.checkpoint(content, files.path)
-            resize_heads(net, self.heads, found.weights)
-        found.load_into(net)
-        return net, found.auxiliary
+            net = transformers_models.read(files.path)
+        if type(net) is not type(self.blank):
+            raise BenchError(f"{files.path} is a {type(net).__name__}, unlike {self.name}")
+        Checkpoint(net.state_dict(), net, files.path).load_into(net)  # which refuses NaN
+        return net.eval(), {}
 
     def classifier(self, net: nn.Module, where: object) -> Classifier:
         """Take `net` apart into the one model shape, and check that its outputs stay the same."""

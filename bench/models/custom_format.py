@@ -51,9 +51,9 @@ class CustomFormat:
         if len(outputs or range(self.width)) != len(self.classes):
             told = "`outputs` lists" if outputs else f"{self.files.path} has"
             raise BenchError(
-                f"{told} {len(outputs) or self.width} outputs, but the data has {len(self.classes)} "
-                f"classes ({', '.join(self.classes[:12])}); if it covers only some of the model's "
-                "outputs, give each class's output in `outputs`"
+                f"{told} {len(outputs) or self.width} outputs, but the data has "
+                f"{len(self.classes)} classes ({', '.join(self.classes[:12])}); if it covers only "
+                "some of the model's outputs, give each class's output in `outputs`"
             )
         self.original = self._lazy(original.model, original.auxiliary, self.files, None)
 
@@ -102,7 +102,7 @@ class CustomFormat:
         """Raise at once for a path or an original that `save` would refuse whatever the result."""
         self.files.check_output(path, [self.architecture.files(file) for file in self.protected])
         if not self.architecture.is_transformers(self.files):
-            found = self.architecture.checkpoint(self.files.read(), self.files.path)
+            _, found = self.architecture.checkpoint(self.files.read(), self.files.path)
             found.state_dict(found.weights)
 
     def save(self, result: Classifier, level: str, path: Path) -> None:
@@ -119,9 +119,9 @@ class CustomFormat:
             if architecture.is_transformers(self.files):
                 transformers_models.write(net, draft, self.files)
             else:
-                found, weights = architecture.checkpoint(self.files.read(), path), net.state_dict()
-                flat = path.suffix == ".safetensors"
-                self.files.write((found.state_dict if flat else found.replaced)(weights), draft)
+                _, found = architecture.checkpoint(self.files.read(), self.files.path)
+                fill = found.tensors_only if path.suffix == ".safetensors" else found.replaced
+                self.files.write(fill(net.state_dict()), draft)
 
     def _examples(self) -> list[Tensor]:
         """Return batches of real images, up to half of them of the forgotten classes."""

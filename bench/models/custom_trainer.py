@@ -28,6 +28,8 @@ from unlearnbench.system import cache
 from unlearnbench.system.console import progress
 from unlearnbench.system.hashing import code_digest, digest, file_digest
 
+RESULT = "the trainer's model"
+
 Train = Callable[[nn.Module, Dataset[tuple[Tensor, int]], int], nn.Module]
 
 
@@ -120,17 +122,13 @@ class CustomTrainer:
                 "None; is `return model` missing?" if trained is None else type(trained).__name__
             )
             raise BenchError(f"the trainer must return the trained model, but returned {found}")
-        found_weights = self.models.architecture.checkpoint(
-            trained.state_dict(), "the trainer's model"
-        )
-        weights = {
-            k: v.detach().cpu().contiguous().clone() for k, v in found_weights.weights.items()
-        }
+        _, held = self.models.architecture.checkpoint(trained.state_dict(), RESULT)
+        weights = {name: value.cpu().contiguous().clone() for name, value in held.weights.items()}
         save_file(weights, path)
         try:
             values = self.models.load(path).weights
         except BenchError as error:
-            raise BenchError(str(error).replace(str(path), "the trainer's model")) from error
+            raise BenchError(str(error).replace(str(path), RESULT)) from error
         if values == self.models.original.weights:
             raise BenchError("the trainer returned the original's weights; it must train on `data`")
         save_file(weights, path, {"made": json.dumps([values, seconds])})

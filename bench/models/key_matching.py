@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 from torch import Tensor
@@ -87,7 +87,8 @@ def short_names(wanted: Mapping[str, Any]) -> dict[str, str]:
     """Map the architecture's names, without wrappers and a prefix that all share, to themselves."""
     names = {unwrapped(name): name for name in wanted}
     names = names if len(names) == len(wanted) else {name: name for name in wanted}
-    shared = len(commonprefix([name.split(".")[:-2] for name in names]))
+    columns = zip(*(name.split(".")[:-2] for name in names), strict=False)
+    shared = len(list(takewhile(lambda parts: len(set(parts)) == 1, columns)))
     return {name.split(".", shared)[-1]: whole for name, whole in names.items()}
 
 

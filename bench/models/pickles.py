@@ -21,8 +21,9 @@ from unlearnbench.errors import BenchError
 
 # These would be as inert as any other name, but a file that holds one should not pass a gate.
 RUNS_CODE = re.compile(
-    r"(os|posix|nt|sys|subprocess|runpy|importlib|shutil|socket|pty|_?pickle|marshal|dill)\..*"
-    r"|builtins\.(eval|exec|compile|open|__import__)"
+    r"(os|posix|nt|sys|runpy|importlib|shutil|_?socket|pty|_?pickle|cPickle|marshal|dill)\..*"
+    r"|(subprocess|commands)\..*"  # `torch.save` writes modules under their names in Python 2
+    r"|(builtins|_?io)\.(eval|exec|compile|open|__import__)"
 )
 # Files from before PyTorch 1.6 cannot be searched for names, so they get the usual ones.
 USUAL = ["argparse.Namespace", "collections.defaultdict", "numpy.dtype", "numpy.ndarray"] + [

@@ -15,14 +15,15 @@ from unlearnbench.models.custom import CustomArchitecture, Layers
 from unlearnbench.models.custom_format import CustomFormat, Original
 from unlearnbench.models.custom_trainer import CustomTrainer
 from unlearnbench.models.libraries import NetSource
-from unlearnbench.models.model_set import ModelSet
+from unlearnbench.models.model_set import LazyModel, ModelSet
 from unlearnbench.system import imports
 from unlearnbench.system.hashing import digest
 from unlearnbench.tasks.custom_augment import ToleratedAugment
 from unlearnbench.tasks.custom_data import plan, source_of
 from unlearnbench.tasks.custom_suite import INPUT_KEYS, SuiteConfig
+from unlearnbench.tasks.forget_set import Classes, ForgetSet, forget_set
 from unlearnbench.tasks.suite import Suite, TaskOptions
-from unlearnbench.tasks.task import Roles, Task, assemble, forget_set
+from unlearnbench.tasks.task import Roles, Task, assemble
 
 
 class ClipModels:
@@ -30,7 +31,7 @@ class ClipModels:
         self.own, self.clip = own, Clip.named(spec, own.checkpoint, own.weights)
         self.preprocess, self.class_names = self.clip.preprocess, ()
 
-    def __call__(self, images: Images, forget: tuple[int, ...]) -> ModelSet:
+    def __call__(self, images: Images, forget: ForgetSet) -> ModelSet:
         own, classes = self.own, images.dataset.classes
         prompts = own.prompts or [f"a photo of a {name}" for name in classes]
         if len(prompts) != len(classes):
@@ -58,9 +59,10 @@ class CustomModels:
         if own.trainer and isinstance(source.constructor, torch.nn.Module):
             raise BenchError("`trainer` needs untrained nets; give `architecture` as a class")
 
-    def __call__(self, images: Images, forget: tuple[int, ...]) -> ModelSet:
+    def __call__(self, images: Images, forget: ForgetSet) -> ModelSet:
         own, scaling = self.own, self.architecture.normalization
-        models = CustomFormat(self.original, images, forget, own.outputs, own.retrained)
+        lost = forget if isinstance(forget, Classes) else ()
+        models = CustomFormat(self.original, images, lost, own.outputs, own.retrained)
         seen = np.isin(images.dataset.splits, ["train", "all"] if self.train else ["train"])
         training = torch.from_numpy(np.flatnonzero(seen))
         found = ModelSet(
@@ -80,7 +82,7 @@ class CustomModels:
         found = with_retrained(found, own)
         others = [found.retrained(n).weights for n in found.reference_seeds if found.retrained]
         if callable(self.train):
-            kept = training[~torch.isin(images.labels[training], torch.tensor(forget))]
+            kept = training[forget.retained(images)[training]]
             trainer = CustomTrainer(self.train, models, kept)
             others = [trainer.digest, str(own.references)]
             found = replace(
@@ -96,7 +98,7 @@ class CustomModels:
 def with_retrained(found: ModelSet, own: SuiteConfig) -> ModelSet:
     """Add the references that the suite's `retrained` names."""
     retrained = [found.load(file, None) for file in own.retrained if found.load]
-    first = {}
+    first: dict[str, LazyModel] = {}
     for model in (found.original(0), *retrained):
         if (twin := first.setdefault(model.weights, model)) is not model:
             raise BenchError(
@@ -113,10 +115,11 @@ def with_retrained(found: ModelSet, own: SuiteConfig) -> ModelSet:
 def custom_task(own: SuiteConfig, suite: Suite, setup: TaskOptions) -> Task:
     make = ClipModels(own, own.clip) if own.clip else CustomModels(own)
 
-    def models(images: Images, roles: Roles, forget: tuple[int, ...]) -> ModelSet:
+    def models(images: Images, roles: Roles, forget: ForgetSet) -> ModelSet:
         classes = images.dataset.classes
         refuse_duplicates(images.dataset)
-        if own.retrained and own.forget and forget != forget_set(own.forget, classes, suite.name):
+        fixed = own.retrained and own.forget and isinstance(forget, Classes)
+        if fixed and forget != forget_set(own.forget, classes, suite.name):
             raise BenchError(
                 f"the retrained weights of {suite.name} are for forgetting "
                 f"{', '.join(own.forget)}, so --forget cannot name other classes"

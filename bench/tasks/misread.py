@@ -97,9 +97,9 @@ def better_scaling(task: Task, given: Normalization, right: Tensor) -> str | Non
         for values in best
     )
     return (
-        f"the inputs seem to be normalised wrongly: the original gets {before:.0%} right, and about "
-        f"{before + gain:.0%} with other values; set `mean` to {mean} and `std` to {std}, or to "
-        "the values that it was trained with"
+        f"the inputs seem to be normalised wrongly: the original gets {before:.0%} right, and "
+        f"about {before + gain:.0%} with other values; set `mean` to {mean} and `std` to {std}, "
+        "or to the values that it was trained with"
     )
 
 
