@@ -7,6 +7,7 @@ from .errors import NotApplicable as NotApplicable
 from .gate.check import Check as Check
 from .gate.check import Finding as Finding
 from .gate.thresholds import Rules as Rules
+from .jobs.search import Search as Search
 from .models.classifier import Classifier as Classifier
 from .models.classifier import mark_middle as mark_middle
 from .models.muon import Muon as Muon
@@ -14,9 +15,12 @@ from .models.optim import anneal as anneal
 from .models.optim import descend as descend
 from .models.optim import distillation as distillation
 from .models.optim import sgd as sgd
+from .results.fields import KINDS as KINDS
+from .results.fields import Kind as Kind
 from .results.metric import Metric as Metric
 from .results.scorecard import Scorecard as Scorecard
 from .results.store import load_scorecards as load_scorecards
+from .runtime.device import upload as upload
 from .tasks.custom_suite import define_suite as define_suite
 from .unlearner import ForgetRequest as ForgetRequest
 from .unlearner import Split as Split

@@ -1,11 +1,20 @@
 import copy
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch
 from torch import Tensor
 
-from unlearnbench import Classifier, ForgetRequest, descend, distillation
+from unlearnbench import (
+    KINDS,
+    Classifier,
+    ForgetRequest,
+    Kind,
+    Search,
+    Split,
+    descend,
+    distillation,
+)
 
 
 @dataclass(frozen=True)
@@ -16,9 +25,10 @@ class BadTeacher:
     """
 
     paper: ClassVar[str] = "https://arxiv.org/abs/2205.08096"
-    lr: float = 1e-4
-    epochs: float = 1
-    retain_share: float = 0.3
+    supports: ClassVar[tuple[Kind, ...]] = KINDS
+    lr: Annotated[float, Search(1e-5, 0.3, stronger="higher")] = 1e-4
+    epochs: Annotated[float, Search(0.5, 30, stronger="higher")] = 1
+    retain_share: Annotated[float, Search(0.1, 1)] = 0.3
     temperature: float = 1.0
     batch_size: int = 64
 
@@ -27,12 +37,13 @@ class BadTeacher:
         for layer in bad.modules():
             getattr(layer, "reset_parameters", lambda: None)()
 
-        def loss(x: Tensor, y: Tensor) -> Tensor:
-            target = torch.where(request.is_forgotten(y)[:, None], bad(x), good(x))
+        def loss(batch: Split) -> Tensor:
+            x = batch.inputs()
+            target = torch.where(batch.forgotten()[:, None], bad(x), good(x))
             return distillation(model(x), target, self.temperature)
 
         both = request.forget + request.retain.share(self.retain_share)
-        batches = both.batches(self.batch_size, epochs=self.epochs)
+        batches = both.parts(self.batch_size, epochs=self.epochs)
         optimizer = torch.optim.Adam(model.train().parameters(), self.lr)
-        descend(optimizer, (loss(x, y) for x, y in batches))
+        descend(optimizer, map(loss, batches))
         return model

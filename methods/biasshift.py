@@ -1,9 +1,9 @@
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch
 
-from unlearnbench import Classifier, ForgetRequest
+from unlearnbench import Classifier, ForgetRequest, Search
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class BiasShift:
 
     role: ClassVar[str] = "control"
     paper: ClassVar[str] = "https://arxiv.org/abs/2605.08730"
-    beta: float = 25.0
+    beta: Annotated[float, Search(1, 200, stronger="higher")] = 25.0
 
     @torch.no_grad()
     def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:

@@ -1,12 +1,12 @@
 import copy
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from unlearnbench import Classifier, ForgetRequest, descend, sgd
+from unlearnbench import Classifier, ForgetRequest, Search, descend, sgd, upload
 
 
 @dataclass(frozen=True)
@@ -18,9 +18,10 @@ class BoundaryShrink:
     """
 
     paper: ClassVar[str] = "https://arxiv.org/abs/2303.11570"
-    epsilon: float = 0.025  # in the inputs' units; the paper's 0.1 is for standardised images
-    lr: float = 1e-5
-    epochs: float = 10
+    # In the inputs' units; the paper's 0.1 is for standardised images.
+    epsilon: Annotated[float, Search(0.003, 0.3)] = 0.025
+    lr: Annotated[float, Search(1e-6, 0.03, stronger="higher")] = 1e-5
+    epochs: Annotated[float, Search(0.25, 30)] = 10
     batch_size: int = 64
 
     def neighbours(self, model: Classifier, request: ForgetRequest, x: Tensor, y: Tensor) -> Tensor:
@@ -28,8 +29,8 @@ class BoundaryShrink:
         (gradient,) = torch.autograd.grad(F.cross_entropy(model(x), y), x)
         moved = x.detach() + self.epsilon * gradient.sign()
         logits: Tensor = model(moved.clamp(*request.input_range) if request.input_range else moved)
-        logits[:, request.forget_classes] = -torch.inf
-        return logits.argmax(1)
+        forgotten = upload(torch.tensor(request.forget_classes), request.device)
+        return logits.index_fill(1, forgotten, -torch.inf).argmax(1)
 
     def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:
         original = copy.deepcopy(model).requires_grad_(False)

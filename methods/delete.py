@@ -1,11 +1,11 @@
 import copy
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch
 from torch import Tensor
 
-from unlearnbench import Classifier, ForgetRequest, descend, distillation, sgd
+from unlearnbench import Classifier, ForgetRequest, Search, descend, distillation, sgd, upload
 
 
 @dataclass(frozen=True)
@@ -16,16 +16,16 @@ class Delete:
     """
 
     paper: ClassVar[str] = "https://arxiv.org/abs/2503.23751"
-    lr: float = 1e-4
-    epochs: float = 5
+    lr: Annotated[float, Search(1e-6, 0.1, stronger="higher")] = 1e-4
+    epochs: Annotated[float, Search(0.5, 40)] = 5
     batch_size: int = 64
 
     def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:
         teacher = copy.deepcopy(model).requires_grad_(False)
+        forgotten = upload(torch.tensor(request.forget_classes), request.device)
 
         def loss(x: Tensor) -> Tensor:
-            target = teacher(x)
-            target[:, request.forget_classes] = -torch.inf
+            target = teacher(x).index_fill(1, forgotten, -torch.inf)
             return distillation(model(x), target)
 
         batches = request.forget.batches(self.batch_size, epochs=self.epochs)

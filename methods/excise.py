@@ -1,28 +1,30 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Annotated, ClassVar
 
 import torch.nn.functional as F
 from torch import Tensor
 
-from unlearnbench import Classifier, ForgetRequest, Muon, anneal, descend
+from unlearnbench import KINDS, Classifier, ForgetRequest, Kind, Muon, Search, anneal, descend
 from unlearnbench.methods.pe import PromptErasure
 
 
 @dataclass(frozen=True)
 class Excise:
-    """Wash out what only the forgotten classes use, by hot orthogonal steps on the retain set.
+    """Wash out what only the forget set uses, by hot orthogonal steps on the retain set.
 
     SGD hardly moves the directions of a filter that retained images do not use, so what they hold
     survives fine-tuning. An orthogonalised step is equally long in every direction, and the filter
     is then scaled back to its old length. What the retain set does not renew therefore decays at
     each step. The rate falls to 0, which lets the retained classes settle. The first layers are
-    the dearest to train and the least particular to a class, so they are left alone.
+    the most expensive to train and the least particular to a class, so they are left alone.
     """
 
-    filter_lr: float = 0.1
-    lr: float = 0.05  # of all but the convolutions' filters
-    epochs: float = 2.2
-    batch_size: int = 128
+    supports: ClassVar[tuple[Kind, ...]] = KINDS
+    filter_lr: Annotated[float, Search(0.01, 1, stronger="higher")] = 0.1
+    lr: Annotated[float, Search(1e-4, 0.3)] = 0.05  # of all but the convolutions' filters
+    epochs: Annotated[float, Search(1, 10, stronger="higher")] = 2.2
+    batch_size: Annotated[int, Search(32, 128)] = 128
     weight_decay: float = 5e-4
     frozen: float = 0.25  # the share of convolutions, from the first on, that stay as they are
     scales: tuple[float, ...] = (1.0,)  # of the images, over equal parts of the run

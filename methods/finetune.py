@@ -1,11 +1,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch.nn.functional as F
 from torch import Tensor
 
-from unlearnbench import Classifier, ForgetRequest, anneal, descend, sgd
+from unlearnbench import KINDS, Classifier, ForgetRequest, Kind, Search, anneal, descend, sgd
 
 
 @dataclass(frozen=True)
@@ -16,10 +16,11 @@ class Finetune:
     """
 
     paper: ClassVar[str] = "https://arxiv.org/abs/1911.04933"
-    lr: float = 0.05
-    epochs: float = 3
+    supports: ClassVar[tuple[Kind, ...]] = KINDS
+    lr: Annotated[float, Search(1e-4, 1, stronger="higher")] = 0.05
+    epochs: Annotated[float, Search(0.25, 12, stronger="higher")] = 3
     batch_size: int = 64
-    weight_decay: float = 5e-4
+    weight_decay: Annotated[float, Search(1e-4, 0.05, stronger="higher")] = 5e-4
 
     def losses(self, model: Classifier, request: ForgetRequest) -> Iterator[Tensor]:
         for x, y in request.retain.batches(self.batch_size, epochs=self.epochs, augment=True):

@@ -1,9 +1,9 @@
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch
 
-from unlearnbench import Classifier, ForgetRequest
+from unlearnbench import Classifier, ForgetRequest, Search
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class HiddenShift:
     """
 
     role: ClassVar[str] = "control"
-    beta: float = 40.0
+    beta: Annotated[float, Search(1, 200, stronger="higher")] = 40.0
 
     @torch.no_grad()
     def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:

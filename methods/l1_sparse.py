@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 from torch import Tensor
 
-from unlearnbench import Classifier, ForgetRequest
+from unlearnbench import KINDS, Classifier, ForgetRequest, Kind, Search
 from unlearnbench.methods.finetune import Finetune
 
 
@@ -16,7 +16,8 @@ class L1Sparse(Finetune):
     """
 
     paper: ClassVar[str] = "https://arxiv.org/abs/2304.04934"
-    gamma: float = 1e-4
+    supports: ClassVar[tuple[Kind, ...]] = KINDS
+    gamma: Annotated[float, Search(1e-6, 0.01, stronger="higher")] = 1e-4
 
     def losses(self, model: Classifier, request: ForgetRequest) -> Iterator[Tensor]:
         steps = request.retain.steps(self.batch_size, self.epochs)

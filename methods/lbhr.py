@@ -1,8 +1,10 @@
 from dataclasses import dataclass
+from typing import Annotated
 
+import torch
 from torch import Tensor
 
-from unlearnbench import Classifier, ForgetRequest
+from unlearnbench import Classifier, ForgetRequest, Search, upload
 from unlearnbench.methods.sf import ShallowFinetune
 
 
@@ -15,8 +17,11 @@ class LBHR(ShallowFinetune):
     """
 
     b_min: float = -0.01
-    strength: float = 1.0  # the paper's lambda, whose value it does not give
+    strength: Annotated[float, Search(0.1, 10)] = (
+        1.0  # the paper's lambda, whose value it does not give
+    )
 
     def loss(self, model: Classifier, request: ForgetRequest, x: Tensor, y: Tensor) -> Tensor:
-        shortfall = (self.b_min - model.bias()[request.forget_classes]).relu()
+        forgotten = upload(torch.tensor(request.forget_classes), request.device)
+        shortfall = (self.b_min - model.bias().index_select(0, forgotten)).relu()
         return super().loss(model, request, x, y).add(shortfall @ shortfall, alpha=self.strength)

@@ -1,10 +1,10 @@
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch
 from torch import nn
 
-from unlearnbench import Classifier, ForgetRequest
+from unlearnbench import Classifier, ForgetRequest, Search
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,9 @@ class Leace:
     """
 
     paper: ClassVar[str] = "https://arxiv.org/abs/2306.03819"
-    shrinkage: float = 1e-4  # of the covariance, towards a multiple of the identity
+    shrinkage: Annotated[float, Search(1e-6, 1)] = (
+        1e-4  # of the covariance, towards a multiple of the identity
+    )
 
     @torch.no_grad()
     def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:

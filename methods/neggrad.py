@@ -1,10 +1,10 @@
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch.nn.functional as F
 from torch.nn.utils import clip_grad_norm_
 
-from unlearnbench import Classifier, ForgetRequest, descend, sgd
+from unlearnbench import Classifier, ForgetRequest, Search, descend, sgd
 
 
 @dataclass(frozen=True)
@@ -16,8 +16,8 @@ class NegGrad:
     """
 
     paper: ClassVar[str] = "https://arxiv.org/abs/1911.04933"
-    lr: float = 1e-4
-    epochs: float = 5
+    lr: Annotated[float, Search(1e-6, 1, stronger="higher")] = 1e-4
+    epochs: Annotated[float, Search(0.1, 20, stronger="higher")] = 5
     batch_size: int = 64
     clip: float = 1.0
 

@@ -1,12 +1,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils import clip_grad_norm_
 
-from unlearnbench import Classifier, ForgetRequest, anneal, descend, sgd
+from unlearnbench import KINDS, Classifier, ForgetRequest, Kind, Search, anneal, descend, sgd
 
 
 @dataclass(frozen=True)
@@ -18,9 +18,10 @@ class NegGradPlus:
     """
 
     paper: ClassVar[str] = "https://arxiv.org/abs/2302.09880"
-    lr: float = 1e-3
-    beta: float = 0.95
-    epochs: float = 1  # of the retain set
+    supports: ClassVar[tuple[Kind, ...]] = KINDS
+    lr: Annotated[float, Search(1e-5, 1, stronger="higher")] = 1e-3
+    beta: Annotated[float, Search(0.8, 0.999, log=False)] = 0.95
+    epochs: Annotated[float, Search(0.25, 16, stronger="higher")] = 1  # of the retain set
     batch_size: int = 64
     forget_batch_size: int = 32
     clip: float = 1.0

@@ -1,10 +1,10 @@
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch
 import torch.nn.functional as F
 
-from unlearnbench import Classifier, ForgetRequest
+from unlearnbench import Classifier, ForgetRequest, Search
 from unlearnbench.methods.pe import PromptErasure
 
 
@@ -17,8 +17,8 @@ class PromptReweighting:
     """
 
     paper: ClassVar[str] = "https://arxiv.org/abs/2604.08111"
-    alpha: float = 1.0
-    temperature: float = 0.07
+    alpha: Annotated[float, Search(0.01, 2)] = 1.0
+    temperature: Annotated[float, Search(0.01, 1)] = 0.07
 
     @torch.no_grad()
     def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:

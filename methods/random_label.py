@@ -1,31 +1,49 @@
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from unlearnbench import Classifier, ForgetRequest, anneal, descend, sgd
+from unlearnbench import (
+    KINDS,
+    Classifier,
+    ForgetRequest,
+    Kind,
+    Search,
+    Split,
+    anneal,
+    descend,
+    sgd,
+    upload,
+)
 
 
-def relabel(labels: Tensor, request: ForgetRequest) -> Tensor:
-    """A retained class at random for each forgotten label, never another forgotten one."""
-    retained = torch.tensor(request.retain_classes)
-    drawn = retained[torch.randint(len(retained), labels.shape, generator=request.generator)]
-    return torch.where(request.is_forgotten(labels), drawn.to(labels, non_blocking=True), labels)
+def relabel(batch: Split, request: ForgetRequest) -> Tensor:
+    """Return the labels, with a wrong retained class at random for each forgotten image."""
+    labels, retained = batch.labels(), torch.tensor(request.retain_classes)
+    own_is_retained = not request.forget_classes
+    places = torch.randint(
+        len(retained) - own_is_retained, labels.shape, generator=request.generator
+    )
+    drawn = upload(retained[places], labels.device)
+    if own_is_retained:
+        drawn += drawn >= labels  # this steps over the image's own class
+    return torch.where(batch.forgotten(), drawn, labels)
 
 
 @dataclass(frozen=True)
 class RandomLabel:
-    """Train on both sets, with random retained labels on the forgotten images.
+    """Train on both sets, with random wrong labels on the forgotten images.
 
     Golatkar et al. 2020.
     """
 
     paper: ClassVar[str] = "https://arxiv.org/abs/1911.04933"
-    lr: float = 0.01
-    epochs: float = 1
+    supports: ClassVar[tuple[Kind, ...]] = KINDS
+    lr: Annotated[float, Search(1e-5, 1, stronger="higher")] = 0.01
+    epochs: Annotated[float, Search(0.25, 10, stronger="higher")] = 1
     batch_size: int = 64
     weight_decay: float = 5e-4
 
@@ -38,10 +56,10 @@ class RandomLabel:
     ) -> Classifier:
         both = request.forget + request.retain
         optimizer = sgd(model.train().parameters(), self.lr, weight_decay=weight_decay)
-        batches = both.batches(self.batch_size, epochs=self.epochs, augment=True)
+        batches = both.parts(self.batch_size, epochs=self.epochs)
         descend(
             optimizer,
-            (F.cross_entropy(model(x), relabel(y, request)) for x, y in batches),
+            (F.cross_entropy(model(b.inputs(augment=True)), relabel(b, request)) for b in batches),
             before_step=before_step,
             schedule=anneal(optimizer, both.steps(self.batch_size, self.epochs)),
         )

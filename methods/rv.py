@@ -1,11 +1,11 @@
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from unlearnbench import Classifier, ForgetRequest
+from unlearnbench import Classifier, ForgetRequest, Search
 
 
 class Refusal(nn.Module):
@@ -32,7 +32,7 @@ class RefusalVector:
     """
 
     paper: ClassVar[str] = "https://arxiv.org/abs/2604.08111"
-    strength: float = 1.0
+    strength: Annotated[float, Search(0.1, 1, log=False, stronger="higher")] = 1.0
     unit_means: bool = False
 
     @torch.no_grad()

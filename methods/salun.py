@@ -1,11 +1,11 @@
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from unlearnbench import Classifier, ForgetRequest
+from unlearnbench import KINDS, Classifier, ForgetRequest, Kind, Search
 from unlearnbench.methods.random_label import RandomLabel
 
 
@@ -17,7 +17,10 @@ class SalUn(RandomLabel):
     """
 
     paper: ClassVar[str] = "https://arxiv.org/abs/2310.12508"
-    salient: float = 0.5  # the share of weights that may change
+    supports: ClassVar[tuple[Kind, ...]] = KINDS
+    salient: Annotated[float, Search(0.1, 0.9, log=False)] = (
+        0.5  # the share of weights that may change
+    )
     images: int = 2000  # of the forget set, for the gradient
 
     def masks(self, model: Classifier, request: ForgetRequest) -> dict[Tensor, Tensor]:

@@ -1,12 +1,12 @@
 import copy
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils import clip_grad_norm_
 
-from unlearnbench import Classifier, ForgetRequest, descend, distillation, sgd
+from unlearnbench import KINDS, Classifier, ForgetRequest, Kind, Search, descend, distillation, sgd
 
 
 @dataclass(frozen=True)
@@ -18,15 +18,16 @@ class Scrub:
     """
 
     paper: ClassVar[str] = "https://arxiv.org/abs/2302.09880"
-    lr: float = 5e-4
-    epochs: int = 3
-    max_epochs: int = 2
+    supports: ClassVar[tuple[Kind, ...]] = KINDS
+    lr: Annotated[float, Search(1e-5, 1, stronger="higher")] = 5e-4
+    epochs: Annotated[int, Search(3, 8)] = 3
+    max_epochs: Annotated[int, Search(1, 3)] = 2
     temperature: float = 4.0
     alpha: float = 0.001  # weight of the divergence on the retain set
     gamma: float = 0.99  # weight of the cross-entropy
     share: float = 1.0
     batch_size: int = 64
-    forget_batch_size: int = 64
+    forget_batch_size: Annotated[int, Search(16, 128)] = 64
     clip: float = 5.0
 
     def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:

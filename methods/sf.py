@@ -1,11 +1,11 @@
 from dataclasses import dataclass
 from itertools import islice
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch.nn.functional as F
 from torch import Tensor
 
-from unlearnbench import Classifier, ForgetRequest, descend, sgd
+from unlearnbench import Classifier, ForgetRequest, Search, descend, sgd
 
 
 @dataclass(frozen=True)
@@ -16,10 +16,10 @@ class ShallowFinetune:
     """
 
     paper: ClassVar[str] = "https://arxiv.org/abs/2605.08730"
-    lr: float = 0.1
-    epochs: int = 6
-    batch_size: int = 128
-    weight_decay: float = 5e-4
+    lr: Annotated[float, Search(1e-3, 3, stronger="higher")] = 0.1
+    epochs: Annotated[int, Search(2, 12)] = 6
+    batch_size: Annotated[int, Search(16, 128)] = 128
+    weight_decay: Annotated[float, Search(1e-4, 0.1, stronger="higher")] = 5e-4
     halve_every: int = 2  # epochs
 
     def loss(self, model: Classifier, request: ForgetRequest, x: Tensor, y: Tensor) -> Tensor:

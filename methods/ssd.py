@@ -1,15 +1,15 @@
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from unlearnbench import Classifier, ForgetRequest, Split
+from unlearnbench import KINDS, Classifier, ForgetRequest, Kind, Search, Split
 
 
 def importance(model: Classifier, images: Split) -> list[Tensor]:
-    """The diagonal of the empirical Fisher information.
+    """Return the diagonal of the empirical Fisher information.
 
     Each image's gradient is squared on its own, so batch size and order do not matter.
     """
@@ -33,8 +33,9 @@ class SSD:
     """
 
     paper: ClassVar[str] = "https://arxiv.org/abs/2308.07707"
-    alpha: float = 2.0
-    dampening: float = 1.0  # the paper's lambda
+    supports: ClassVar[tuple[Kind, ...]] = KINDS
+    alpha: Annotated[float, Search(0.3, 50, stronger="lower")] = 2.0
+    dampening: Annotated[float, Search(0.01, 2)] = 1.0  # the paper's lambda
     images: int = 1000  # of each set
 
     def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:

@@ -1,11 +1,11 @@
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from unlearnbench import Classifier, ForgetRequest, Split
+from unlearnbench import Classifier, ForgetRequest, Search, Split
 
 Layer = nn.Linear | nn.Conv2d
 PATCHES = 4096  # of each batch, for each layer
@@ -13,7 +13,7 @@ PATCHES = 4096  # of each batch, for each layer
 
 @torch.no_grad()
 def second_moments(model: Classifier, images: Split) -> dict[Layer, Tensor]:
-    """X^T X of each layer's inputs, whose eigenvectors are X's right singular vectors."""
+    """Return X^T X of each layer's inputs, whose eigenvectors are X's right singular vectors."""
     moments: dict[Layer, Tensor] = {}
 
     def record(layer: Layer, inputs: tuple[Tensor, ...]) -> None:
@@ -35,7 +35,7 @@ def second_moments(model: Classifier, images: Split) -> dict[Layer, Tensor]:
 
 
 def projection(moment: Tensor, alpha: float) -> Tensor:
-    """U diag(importance) U^T. A larger `alpha` brings weak directions' importance nearer to 1."""
+    """Return U diag(importance) U^T. A larger `alpha` gives weak directions more importance."""
     energy, axes = torch.linalg.eigh(moment.cpu().double())
     share = energy.clamp(min=0) / energy.sum()
     return torch.as_tensor(axes * (alpha * share / ((alpha - 1) * share + 1)) @ axes.T)
@@ -49,8 +49,8 @@ class SVD:
     """
 
     paper: ClassVar[str] = "https://arxiv.org/abs/2312.00761"
-    alpha_retain: float = 100.0
-    alpha_forget: float = 3.0
+    alpha_retain: Annotated[float, Search(0.3, 3000)] = 100.0
+    alpha_forget: Annotated[float, Search(1, 10000, stronger="higher")] = 3.0
     images: int = 900  # of each set
 
     def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:

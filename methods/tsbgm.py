@@ -1,10 +1,10 @@
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch
 import torch.nn.functional as F
 
-from unlearnbench import Classifier, ForgetRequest, descend
+from unlearnbench import Classifier, ForgetRequest, Search, descend
 
 
 @dataclass(frozen=True)
@@ -15,11 +15,11 @@ class TSBGM:
     """
 
     paper: ClassVar[str] = "https://arxiv.org/abs/2605.08730"
-    destroy_lr: float = 1e-3
-    repair_lr: float = 1e-3
+    destroy_lr: Annotated[float, Search(1e-4, 1, stronger="higher")] = 1e-3
+    repair_lr: Annotated[float, Search(1e-4, 0.1)] = 1e-3
     destroy_epochs: int = 1
-    repair_epochs: int = 1
-    batch_size: int = 128
+    repair_epochs: Annotated[int, Search(1, 5)] = 1
+    batch_size: Annotated[int, Search(16, 128)] = 128
     weight_decay: float = 1e-4
 
     def edit_gradients(self, model: Classifier, request: ForgetRequest) -> None:

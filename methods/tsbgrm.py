@@ -1,6 +1,8 @@
 from dataclasses import dataclass
 
-from unlearnbench import Classifier, ForgetRequest
+import torch
+
+from unlearnbench import Classifier, ForgetRequest, upload
 from unlearnbench.methods.tsbgm import TSBGM
 
 
@@ -15,4 +17,5 @@ class TSBGRM(TSBGM):
 
     def edit_gradients(self, model: Classifier, request: ForgetRequest) -> None:
         if (gradient := model.bias().grad) is not None:
-            gradient[request.retain_classes] *= -1
+            retained = upload(torch.tensor(request.retain_classes), request.device)
+            gradient.index_copy_(0, retained, -gradient.index_select(0, retained))

@@ -1,12 +1,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from unlearnbench import Classifier, ForgetRequest, anneal, descend
+from unlearnbench import Classifier, ForgetRequest, Search, anneal, descend
 
 
 @dataclass(frozen=True)
@@ -21,14 +21,14 @@ class Unsir:
     noise_lr: float = 0.1
     noise_penalty: float = 0.1
     noise_images: int = 16  # for each forgotten class, in each batch
-    impair_lr: float = 0.02
-    repair_lr: float = 0.01
+    impair_lr: Annotated[float, Search(1e-5, 0.3, stronger="higher")] = 0.02
+    repair_lr: Annotated[float, Search(1e-5, 0.1)] = 0.01
     impair_epochs: float = 1
-    repair_epochs: float = 1
+    repair_epochs: Annotated[float, Search(0.25, 5)] = 1
     batch_size: int = 64
 
     def noise(self, model: Classifier, request: ForgetRequest) -> tuple[Tensor, Tensor]:
-        """Error-maximising inputs and their labels. The noise is in units of the inputs' spread."""
+        """Return error-maximising inputs and their labels. Noise is scaled like the inputs."""
         spread, mean = torch.std_mean(examples := request.retain.sample(256).inputs())
         labels = torch.tensor(request.forget_classes * self.noise_images, device=request.device)
         start = torch.randn(len(labels), *examples.shape[1:], generator=request.generator)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import ConfigDict, TypeAdapter
 from pydantic_core import to_jsonable_python
@@ -59,6 +59,10 @@ def fields(method: Plugin) -> Mapping[str, inspect.Parameter]:
     }
 
 
+def plain_type(annotation: Any) -> Any:
+    return get_args(annotation)[0] if get_origin(annotation) is Annotated else annotation
+
+
 def typed(method: Plugin, values: Mapping[str, Any], where: str) -> dict[str, Any]:
     known, result = fields(method), {}
     for name, value in values.items():
@@ -67,7 +71,7 @@ def typed(method: Plugin, values: Mapping[str, Any], where: str) -> dict[str, An
         kind, default = known[name].annotation, known[name].default
         if kind is inspect.Parameter.empty or isinstance(kind, str):
             kind = Any if default in (None, inspect.Parameter.empty) else type(default)
-        if isinstance(value, str) and kind is not str:
+        if isinstance(value, str) and plain_type(kind) is not str:
             value = from_text(value)
         with validating(f"{where} {name}"):
             lenient = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False)

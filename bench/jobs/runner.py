@@ -11,7 +11,7 @@ from unlearnbench.evaluation.build_scorecard import build_scorecard
 from unlearnbench.evaluation.evaluator import Evaluator
 from unlearnbench.evaluation.method_errors import GRACE, as_method_error
 from unlearnbench.evaluation.references import ExistingModel, Original
-from unlearnbench.evaluation.unlearning import require_support
+from unlearnbench.evaluation.support import require_support
 from unlearnbench.jobs import method_params as params
 from unlearnbench.jobs.job import Job
 from unlearnbench.jobs.provenance import fingerprint
@@ -94,7 +94,7 @@ class Runner:
     def measure(self, job: Job, prepared: Prepared | None = None) -> Scorecard:
         prepared = prepared or self.prepare(job)
         evaluator, task, seed = prepared.evaluator, prepared.evaluator.task, job.seed
-        require_support(prepared.unlearner, task)
+        require_support(prepared.unlearner, task.forget.kind)
         with isolated(0):
             auditor = Auditor(task.forget.kind, job.audits, job.named_audits)
             references = evaluator.references(seed, auditor)

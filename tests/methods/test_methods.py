@@ -25,6 +25,10 @@ from unlearnbench.system.imports import METHODS, is_built_in, registered
 NAMES = [name for name, points in registered(METHODS).items() if is_built_in(points[0])]
 # On digits these forget with some seeds and not with others, as the leaderboard shows.
 ERRATIC = {"rv", "svd", "ssd", "neggrad"}
+BASELINES = [
+    *("finetune", "l1-sparse", "neggrad", "neggrad-plus", "random-label", "salun", "scrub"),
+    *("unsir", "ssd", "bad-teacher", "boundary-shrink", "delete", "svd"),
+]
 
 
 @pytest.fixture
@@ -61,13 +65,13 @@ def forgets_and_retains(name, **options):
 
 
 @pytest.mark.parametrize("name", sorted(set(NAMES) - {"original"}))
-def test_no_method_is_a_straw_man(name):
+def test_each_method_mostly_forgets_and_retains_at_the_digits_settings(name):
     assert any(forgets_and_retains(name, seed=n) for n in range(3 if name in ERRATIC else 1))
 
 
 @pytest.mark.parametrize("train", ["head", "last-block"])
-@pytest.mark.parametrize("name", read_toml(ROOT / "benchmarks/grids.toml")["stronger"])
-def test_nor_is_a_baseline_when_it_may_train_less(name, train):
+@pytest.mark.parametrize("name", BASELINES)
+def test_each_baseline_mostly_forgets_and_retains_when_it_may_train_less(name, train):
     assert any(forgets_and_retains(name, seed=n, train=train) for n in range(3))
 
 
@@ -175,10 +179,8 @@ def test_neggrad_plus_ascends_on_the_forget_set_by_its_weight(lend):
 
 def test_random_labels_are_always_retained_ones(lend):
     request = replace(lend()[1], forget_classes=[3, 4], retain_classes=[0, 1, 2])
-    labels = torch.arange(500) % 5
-    drawn = relabel(labels, request)
-    assert set(drawn[labels > 2].tolist()) == {0, 1, 2}
-    assert torch.equal(drawn[labels <= 2], labels[labels <= 2])
+    assert set(relabel(request.forget, request).tolist()) == {0, 1, 2}
+    assert torch.equal(relabel(request.retain, request), request.retain.labels())
 
 
 def test_salun_leaves_the_other_weights_bit_identical(lend):
