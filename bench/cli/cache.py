@@ -4,7 +4,7 @@ import argparse
 
 from unlearnbench.errors import unknown
 from unlearnbench.system import cache
-from unlearnbench.system.files import cache_folder, writing
+from unlearnbench.system.files import cache_folder
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,10 +17,9 @@ def run(arguments: argparse.Namespace) -> None:
         raise unknown("kind of entry", min(strangers), cache.KINDS)
     print(f"cache: {cache_folder()} (UNLEARNBENCH_CACHE)")
     for kind in arguments.kinds or cache.KINDS:
-        files = cache.files(kind)
-        size = sum(file.stat().st_size for file in files)
-        for file in files if arguments.action == "clear" else ():
-            with writing(file):
-                file.unlink(missing_ok=True)
-        done = " cleared" if arguments.action == "clear" else ""
-        print(f"{kind:<9}{len(files):>6} files {size / 2**20:>9.1f} MiB{done}")
+        entries, done = cache.entries(kind), ""
+        size = sum(file.stat().st_size for files in entries.values() for file in files)
+        if arguments.action == "clear":
+            busy = sum(not cache.remove(kind, name, files) for name, files in entries.items())
+            done = " cleared" + (f", but for {busy} that a run is building" if busy else "")
+        print(f"{kind:<9}{len(entries):>6} entries {size / 2**20:>9.1f} MiB{done}")

@@ -1,5 +1,9 @@
-"""The one cache. An entry is a file named by a digest of all that determines its content."""
+"""The one cache. An entry is a file named by a digest of all that determines its content.
 
+Beside each entry lies its checksum, and an entry that does not match it is never read.
+"""
+
+import hashlib
 import json
 import re
 from collections.abc import Callable
@@ -8,15 +12,20 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from zipfile import BadZipFile
 
-from filelock import FileLock
+import xxhash
+from filelock import FileLock, Timeout
 from safetensors import SafetensorError
 
-from unlearnbench.system.files import cache_folder, publish, writing
+from unlearnbench.system.files import cache_folder, publish, write_file, writing
 
 T = TypeVar("T")
 
 KINDS = ("images", "models", "features", "facts")
-OURS = re.compile(r"\.?[0-9a-f]{32}\.(npy|npz|zip|safetensors|json)(\.draft|\.resume(\.\w{8})?)?")
+# An entry's name, then what is added to it for its draft, checkpoint, checksum or lock.
+OURS = re.compile(
+    r"\.?(?P<entry>[0-9a-f]{32}\.(npy|npz|zip|safetensors|json))"
+    r"(\.draft|\.resume|\.sum|\.lock)*(\.[0-9a-f]{8})?"
+)
 MISSING_OR_DAMAGED = (OSError, ValueError, EOFError, BadZipFile, SafetensorError)
 
 
@@ -34,6 +43,27 @@ def seal(fill: Callable[[str], None], private: Path) -> None:
     _seal = Seal(fill, private)
 
 
+def checksum(path: Path) -> bytes:
+    """Return the file's XXH3 hash, which is several times quicker to compute than SHA-256."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest().encode()  # type: ignore[arg-type]
+
+
+def checksum_file(path: Path) -> Path:
+    return path.with_name(f"{path.name}.sum")
+
+
+def record_checksum(path: Path) -> None:
+    write_file(checksum_file(path), checksum(path))
+
+
+def verified(path: Path) -> Path:
+    """Return the path. Raise one of `MISSING_OR_DAMAGED` unless the file matches its checksum."""
+    if checksum_file(path).read_bytes() != checksum(path):
+        raise ValueError(f"{path} is damaged")
+    return path
+
+
 def entry(kind: str, name: str, build: Callable[[Path], object], read: Callable[[Path], T]) -> T:
     """Read an entry, building it first if it is missing or damaged.
 
@@ -42,23 +72,25 @@ def entry(kind: str, name: str, build: Callable[[Path], object], read: Callable[
     """
     path = cache_folder() / kind / name
     with suppress(*MISSING_OR_DAMAGED):
-        return read(path)
+        return read(verified(path))
     if _seal:
         _seal.fill(name)
         with suppress(*MISSING_OR_DAMAGED):
-            return read(path)
+            return read(verified(path))
         path = _seal.private / name
     with writing(path), FileLock(f"{path}.lock"):
         with suppress(*MISSING_OR_DAMAGED):
-            return read(path)
+            return read(verified(path))
         draft = path.with_name(f"{name}.draft")
         build(draft)
+        write_file(checksum_file(path), checksum(draft))
         publish(draft, path)
+        checksum_file(draft).unlink(missing_ok=True)
     return read(path)
 
 
 def fact(key: str, compute: Callable[[], Any], holds: Callable[[Any], bool] = bool) -> Any:
-    """A small JSON value. It is computed again when `holds` rejects the stored one."""
+    """Return a small JSON value. It is computed again when `holds` rejects the stored one."""
 
     def read(path: Path) -> Any:
         if not holds(value := json.loads(path.read_bytes())):
@@ -68,6 +100,24 @@ def fact(key: str, compute: Callable[[], Any], holds: Callable[[Any], bool] = bo
     return entry("facts", f"{key}.json", lambda path: path.write_text(json.dumps(compute())), read)
 
 
-def files(kind: str) -> list[Path]:
-    """Our own files alone: the cache may have been pointed at a folder that holds other things."""
-    return [path for path in (cache_folder() / kind).glob("*") if OURS.fullmatch(path.name)]
+def entries(kind: str) -> dict[str, list[Path]]:
+    """Return the files of each entry. Other files in the cache's folder are not ours to touch."""
+    found: dict[str, list[Path]] = {}
+    for path in (cache_folder() / kind).glob("*"):
+        if ours := OURS.fullmatch(path.name):
+            found.setdefault(ours["entry"], []).append(path)
+    return found
+
+
+def remove(kind: str, name: str, files: list[Path]) -> bool:
+    """Delete an entry's files and its lock. Return False if another process is building it."""
+    lock = cache_folder() / kind / f"{name}.lock"
+    with writing(lock):
+        try:
+            with FileLock(lock, timeout=0):
+                for file in set(files) - {lock}:
+                    file.unlink(missing_ok=True)
+        except Timeout:
+            return False
+        lock.unlink(missing_ok=True)
+    return True

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import cli, python, results, tree, write
+from support import cli, python, results, write
 
 from unlearnbench import evaluate
 from unlearnbench.errors import BenchError
@@ -18,17 +18,47 @@ from unlearnbench.evaluation.feature_cache import append_rows
 from unlearnbench.models.recipe import Recipe
 from unlearnbench.models.training import Trainer
 from unlearnbench.system import cache
+from unlearnbench.system.files import cache_folder
 
 RUN = "import unlearnbench as ub, sys; ub.evaluate('lbhr', 'digits', scorecards=sys.argv[1])"
 
 
 def entries():
-    return [file for kind in cache.KINDS for file in cache.files(kind)]
+    return [cache_folder() / kind / name for kind in cache.KINDS for name in cache.entries(kind)]
 
 
-def test_files_cut_short_are_made_again(copied_cache, lbhr):
+def stored(content, built):
+    def build(path):
+        built.append(path.write_bytes(content))
+
+    return cache.entry("features", f"{'a' * 32}.npy", build, Path.read_bytes)
+
+
+@pytest.mark.parametrize("suffix", ["", ".sum"])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda raw: raw[:9] + bytes(4) + raw[13:],
+        lambda raw: raw[:-1],
+        lambda raw: raw + b"\0",
+        None,
+    ],
+)
+def test_a_damaged_entry_is_built_again_once(cold_cache, suffix, damage):
+    content, built = bytes(range(1, 200)), []
+    stored(content, built)
+    file = Path(f"{entries()[0]}{suffix}")
+    file.write_bytes(damage(file.read_bytes())) if damage else file.unlink()
+    assert [stored(content, built) for _ in range(2)] == [content] * 2
+    assert len(built) == 2
+
+
+def test_a_zeroed_block_in_every_entry_changes_no_result(copied_cache, lbhr):
     for file in entries():
-        os.truncate(file, file.stat().st_size // 2)
+        if file.exists():
+            with file.open("rb+") as opened:
+                opened.seek(file.stat().st_size // 2)
+                opened.write(bytes(file.stat().st_size // 8))
     assert results(evaluate("lbhr", "digits")) == results(lbhr)
 
 
@@ -106,7 +136,15 @@ def test_training_resumes_to_the_same_weights(digits, filter_lr, monkeypatch):
 def test_clearing_removes_only_our_files(copied_cache):
     theirs = write(copied_cache / f"images/{'a' * 32}.jpg", "precious")
     assert "cleared" in cli("cache", "clear")
-    assert [file for file, content in tree(copied_cache).items() if content] == [theirs]
+    assert [file for file in copied_cache.rglob("*") if file.is_file()] == [theirs]
+
+
+def test_clearing_spares_an_entry_that_is_being_built(cold_cache):
+    def build(draft):
+        draft.write_text("half")
+        assert "but for 1 that a run is building" in cli("cache", "clear")
+
+    assert cache.entry("facts", f"{'a' * 32}.json", build, Path.read_text) == "half"
 
 
 def test_the_global_generator_is_left_alone():
