@@ -41,8 +41,12 @@ class Bounded:
             return Finding("not-applicable", card.missing[self.metric])
         if limit is None:
             return Finding("not-applicable", f"no limit is set for {self.key}")
-        if self.metric == "cost" and card.timing and card.timing.beside_other_jobs:
-            return Finding("inconclusive", "it was timed beside other jobs")
+        if self.metric == "cost" and card.timing:
+            least, most = card.timing.bounds
+            if value * least <= limit.value * most < value * most:
+                return Finding(
+                    "inconclusive", f"Cost is up to {value:.4g}: other work slowed the run"
+                )
         if self.compare:
             return judge(self.compare([card], limit.value), limit)
         return judge(Comparison(self.metric, value, limit.value), limit)

@@ -1,5 +1,6 @@
 """The regression check: no metric is worse than the method's baseline by more than the noise."""
 
+import math
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
@@ -67,17 +68,16 @@ def worse_metrics(
             )
 
 
-def slowdown(card: Scorecard, old: Scorecard) -> float | None:
-    """How many times slower `card` is, with each time taken over its own machine's calibration."""
+def slowdown(card: Scorecard, old: Scorecard) -> tuple[float, float] | None:
+    """Return the least and the most that `card` is slower by, each over its own calibration."""
     now, then = card.timing, old.timing
-    if not now or not then or now.beside_other_jobs or then.beside_other_jobs:
-        return None
-    if card.environment.device != old.environment.device:
+    if not now or not then or card.environment.device != old.environment.device:
         return None
     machine = now.head_epoch_s / then.head_epoch_s
     if now.network_epoch_s and then.network_epoch_s:
         machine = now.network_epoch_s / then.network_epoch_s
-    return min(now.rounds) / max(min(then.rounds) * machine, SHORTEST_S)
+    shortest, longest = (max(seconds * machine, SHORTEST_S) for seconds in then.bounds)
+    return now.bounds[0] / longest, now.bounds[1] / shortest
 
 
 def regression(card: Scorecard, baseline: Sequence[Scorecard], rules: Rules) -> Finding:
@@ -86,17 +86,18 @@ def regression(card: Scorecard, baseline: Sequence[Scorecard], rules: Rules) -> 
     # Seeds that were saved from other code or settings differ by more than noise.
     alike = [old for old in baseline if old.method == nearest[0].method]
     worse = list(worse_metrics(card, alike, nearest, rules))
-    factors = [factor for old in nearest if (factor := slowdown(card, old)) is not None]
+    factors = [found for old in nearest if (found := slowdown(card, old))]
+    least, most = map(fmean, zip(*factors, strict=True)) if factors else (0, math.inf)
     allowed = rules.tolerances["cost"]
-    if factors and fmean(factors) > allowed.value:
+    if least > allowed.value:
         worse.append(
-            f"Time is {fmean(factors):.1f} times the baseline's, where {allowed.value:g} is "
+            f"Time is {least:.1f} times the baseline's, where {allowed.value:g} is "
             f"allowed ({allowed})"
         )
     if worse:
         return Finding("fail", "; ".join(worse))
-    untimed = card.timing and not factors
-    note = "; times were not compared, as the device or its load differs" if untimed else ""
+    why = "other work slowed one of the runs" if factors else "the baseline has none on this device"
+    note = f"; times were not compared, as {why}" if card.timing and most > allowed.value else ""
     return Finding("pass", f"no metric is worse than the baseline's{note}")
 
 
