@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import asdict
-from math import sqrt
+from math import log, sqrt
 
 import numpy as np
 import torch
@@ -129,7 +129,9 @@ def better_order(confusion: Array, names: Sequence[str]) -> list[str] | None:
             cycle.append(label)
             label = int(matched[label])
         now, then = confusion[cycle, cycle].sum(), confusion[cycle, matched[cycle]].sum()
-        if then - now > (3 if now else 1.9) * sqrt(then + now) and then > 2 * now:
+        # A sign test, whose limit grows with the number of cycles that luck could have made.
+        clear = then > 4 * now and then - now > (1 + sqrt(2 * log(len(names)))) * sqrt(then + now)
+        if clear or then == confusion[cycle].sum() > 3:
             outputs[cycle] = matched[cycle]
     if (outputs == labels).all():
         return None
