@@ -1,6 +1,7 @@
 """Which images a user means, and which images are copies of each other."""
 
 from collections.abc import Iterable
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,13 +11,28 @@ from unlearnbench.data.source import Array
 from unlearnbench.errors import BenchError, unknown
 
 
+Key = TypeVar("Key")
+
+
+def note_once(seen: dict[Key, Listed], key: Key, line: Listed, kind: str) -> None:
+    """A repeat is refused, since it often stands where another name was meant."""
+    if key in seen:
+        raise BenchError(
+            f"{line.where}: {line.name!r} is the same {kind} as {seen[key].name!r} "
+            f"({seen[key].where}); it is named twice, so keep one"
+        )
+    seen[key] = line
+
+
 def find_images(dataset: Dataset, listed: Iterable[Listed]) -> Array:
     """Return the sorted positions of the listed images. Each name must mean exactly one."""
     names = dataset.names.tolist()
     exact = {name: number for number, name in enumerate(names)}
     paths = (file or name for file, name in zip(dataset.files.tolist(), names, strict=True))
-    index, found = NameIndex(paths, dataset.source.path.name), set()
-    for where, name in listed:
+    index = NameIndex(paths, dataset.source.path.name)
+    found: dict[int, Listed] = {}
+    for line in listed:
+        where, name = line
         matches = [exact[name]] if name in exact else index.matches(name)
         if not matches:
             raise BenchError(
@@ -26,7 +42,7 @@ def find_images(dataset: Dataset, listed: Iterable[Listed]) -> Array:
         if len(matches) > 1:
             options = some(sorted(names[number] for number in matches), " or ")
             raise BenchError(f"{where}: {name!r} could be {options}; write the whole name")
-        found.update(matches)
+        note_once(found, matches[0], line, "image")
     return np.array(sorted(found), int)
 
 
@@ -38,12 +54,12 @@ def find_subjects(dataset: Dataset, listed: Iterable[Listed]) -> Array:
             "of subjects with the suite key `subject`"
         )
     known = {subject.casefold(): subject for subject in dataset.subjects.tolist()}
-    chosen = []
-    for where, name in listed:
-        if name.casefold() not in known:
-            raise unknown("subject", name, sorted(known.values()), where)
-        chosen.append(known[name.casefold()])
-    return np.flatnonzero(np.isin(dataset.subjects, chosen))
+    chosen: dict[str, Listed] = {}
+    for line in listed:
+        if line.name.casefold() not in known:
+            raise unknown("subject", line.name, sorted(known.values()), line.where)
+        note_once(chosen, known[line.name.casefold()], line, "subject")
+    return np.flatnonzero(np.isin(dataset.subjects, list(chosen)))
 
 
 def picture_numbers(dataset: Dataset) -> Array:

@@ -24,6 +24,7 @@ from unlearnbench.data.dataset import Dataset
 from unlearnbench.data.decode import Preprocess, decode
 from unlearnbench.data.groups import Groups
 from unlearnbench.data.labels import read_rows
+from unlearnbench.data.readers.celeba import read_celeba
 from unlearnbench.data.readers.class_folders import class_folders
 from unlearnbench.data.readers.file_tree import Tree
 from unlearnbench.errors import BenchError
@@ -222,6 +223,25 @@ def celeba():
 def test_each_celeba_layout_gives_the_same_digest_and_pixels(celeba):
     sets = [Dataset(find_suite("celeba")[1].read(Path(p)), Preprocess(80)) for p in celeba]
     assert len({(one.digest, one.decoded(np.arange(16)).tobytes()) for one in sets}) == 1
+
+
+def test_celeba_gives_listed_images_of_any_partition_with_their_people(celeba):
+    def read(*only):
+        source = read_celeba(
+            Path("official"), Groups(("Male",)), ("train", "test"), True, frozenset(only)
+        )
+        return [(record.split, record.id, record.subject) for record in source.records()]
+
+    write(
+        "official/Anno/identity_CelebA.txt", "".join(f"{n:06d}.jpg {n // 2}\n" for n in range(24))
+    )
+    Path("official/Img/img_align_celeba/000004.jpg").unlink()
+    assert read("000003.jpg", "000020.jpg") == [
+        ("train", "000003.jpg", "1"),
+        ("test", "000020.jpg", "10"),
+    ]
+    with pytest.raises(BenchError, match=r"no labels for 000099\.jpg"):
+        read("000003.jpg", "000099.jpg")
 
 
 def test_a_missing_listed_image_is_named(celeba):

@@ -54,6 +54,7 @@ def test_an_image_is_found_with_or_without_its_folders_and_extension(photos, nam
     [
         ("1.png", "could be test/bee/1.png or train/bee/1.png"),
         ("5.jpg", "there is no image"),
+        ("cow/6", r"same image as '6\.png' \(ids\.txt, line 1\)"),
         ("other/train/bee/5.png", "there is no image"),
     ],
 )
@@ -80,6 +81,8 @@ def test_a_tables_subjects_stay_in_one_role():
     assert found(dataset, "bee/5.png") == ["5"]
     with pytest.raises(BenchError, match="here: unknown subject 'ann'"):
         find_subjects(dataset, [Listed("here", "ann")])
+    with pytest.raises(BenchError, match=r"two: 'P1' is the same subject as 'p1' \(one\)"):
+        find_subjects(dataset, [Listed("one", "p1"), Listed("two", "P1")])
     with pytest.raises(BenchError, match="'ant' has 1 subject"):
         task_of(images="photos", labels="labels.csv", subject="label")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from unlearnbench.data.groups import Groups
 from unlearnbench.data.labels import read_rows
+from unlearnbench.data.names import some
 from unlearnbench.data.readers import parquet
 from unlearnbench.data.readers.file_tree import ImageFinder, Tree
 from unlearnbench.data.source import SPLIT_NAMES, Record, Source
@@ -60,23 +61,39 @@ def identities(tree: Tree) -> dict[str, str]:
     return {row.image: row.values[0] for row in read_rows(tree.read(file), tree.show(file))}
 
 
+def check_all_there(wanted: frozenset[str] | None, found: set[str], path: Path) -> None:
+    if absent := sorted((wanted or found) - found):
+        raise BenchError(f"{path} has no labels for {some(absent)}; use a whole copy of CelebA")
+
+
 def read_celeba(
-    path: Path, groups: Groups, splits: tuple[str, ...] = HELD_OUT, people: bool = False
+    path: Path,
+    groups: Groups,
+    splits: tuple[str, ...] = HELD_OUT,
+    people: bool = False,
+    only: frozenset[str] | None = None,
 ) -> Source:
-    """With `people`, each image's subject is the number of the person that it shows."""
+    """With `people`, each image's subject is the number of the person that it shows.
+
+    `only` keeps the images with these file names, and no other image is looked for.
+    """
     tree = Tree(path.parent if path.name.casefold() == IMAGES else path)
-    settings = ("celeba", groups.attributes, splits, people)
+    settings = ("celeba", groups.attributes, splits, people, only and sorted(only))
     if files := parquet.parquet_files(tree):
         files = tuple(file for file in files if parquet.split_of(file) in splits)
         columns = [*zip(groups.attributes), *([("celeb_id", "identity")] if people else [])]
 
         def from_parquet() -> Iterator[Record]:
             parquet.check_shards(files)
+            seen = set()
             for file in files:
                 split = parquet.split_of(file)
                 for where, image, values, name in parquet.rows(file, *columns):
-                    person = str(values.pop()) if people else ""
-                    yield Record(split, groups.name(values, where), where, image, name, person)
+                    if only is None or name in only:
+                        seen.add(name)
+                        person = str(values.pop()) if people else ""
+                        yield Record(split, groups.name(values, where), where, image, name, person)
+            check_all_there(only, seen, path)
 
         return Source(path, from_parquet, files, settings, groups.names())
 
@@ -84,7 +101,8 @@ def read_celeba(
 
     def from_files() -> Iterator[Record]:
         finder, persons = ImageFinder(images), identities(tree) if people else {}
-        rows = list(labelled(tree, groups, splits))
+        rows = [row for row in labelled(tree, groups, splits) if only is None or row[2] in only]
+        check_all_there(only, {file for _, _, file, _ in rows}, path)
         names = [finder.find(file, where) for _, _, file, where in rows]
         for (split, group, file, where), name in zip(rows, names, strict=True):
             if people and file not in persons:
