@@ -1,14 +1,17 @@
 """The ranking rule. docs/leaderboard.md states it in words."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from statistics import fmean, stdev
 from typing import Literal
 
 from unlearnbench.errors import BenchError
 from unlearnbench.leaderboard.distance import distance
 from unlearnbench.leaderboard.entries import Entry
 from unlearnbench.results.criteria import forgets_and_retains
-from unlearnbench.results.noise import margin, mean
+from unlearnbench.results.leakage import scaled_leak
+from unlearnbench.results.noise import margin, mean, mean_margin
 from unlearnbench.results.scorecard import ProtocolRecord, Scorecard
 
 # What orders a table. With no retrained model nothing can rank forgetting, so a "fairness" table
@@ -61,6 +64,14 @@ def standing(entry: Entry, rule: Rule) -> Standing:
     cards = entry.cards
     if rule == "distance":
         return Standing(entry, forgets_and_retains(cards), *distance(cards))
+    if rule == "leakage":
+        # Where no test catches the original, nothing shows that a method leaks less than it does.
+        shares, noises = zip(*(scaled_leak(card) or (1.0, 0.0) for card in cards), strict=True)
+        noise = max(
+            fmean(noises) / math.sqrt(len(cards)),
+            mean_margin(stdev(shares) if shares[1:] else 0, len(cards)),
+        )
+        return Standing(entry, forgets_and_retains(cards), fmean(shares), noise)
     parity = mean([card.metrics for card in cards], "dp_retained") or 0
     return Standing(entry, forgets_and_retains(cards), parity, margin(cards, "dp_retained"))
 

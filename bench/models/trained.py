@@ -1,5 +1,6 @@
 """Models that a suite trains itself: shipped where we have them, else trained once and cached."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import cache as once
 from pathlib import Path
@@ -22,7 +23,9 @@ def recipe_digest(recipe: Recipe) -> str:
 
 
 def training_key(recipe: Recipe, images: Images, index: Tensor, seed: int) -> str:
-    return digest(recipe_digest(recipe), images.dataset.digest, index.tolist(), seed)
+    labels = images.labels[index].tolist()  # a suite may give some images wrong labels on purpose
+    wrong = [labels] if labels != images.dataset.labels[index.numpy()].tolist() else []
+    return digest(recipe_digest(recipe), images.dataset.digest, index.tolist(), seed, *wrong)
 
 
 def train_once(recipe: Recipe, images: Images, index: Tensor, seed: int, what: str) -> Path:
@@ -44,11 +47,13 @@ def trained_models(
     name: str,
     recipe: Recipe,
     images: Images,
-    fit: Tensor,
+    fit: Tensor | Callable[[int], Tensor],
     retain: Tensor,
     references: int,
     shipped: Path | None,
 ) -> ModelSet:
+    """`fit` gives the original's images, by seed if they differ; `retain`, the references'."""
+
     def network(index: Tensor, seed: int, kind: str) -> LazyModel:
         key = training_key(recipe, images, index, seed)
         found = next(shipped.glob(f"*-{key[:12]}.safetensors"), None) if shipped else None
@@ -65,7 +70,7 @@ def trained_models(
         name=recipe.net,
         digest=recipe_digest(recipe),
         train="all",
-        original=once(lambda seed: network(fit, seed, "original")),
+        original=once(lambda seed: network(fit(seed) if callable(fit) else fit, seed, "original")),
         retrained=once(lambda seed: network(retain, seed, "retrained")),
         reference_seeds=tuple(range(references)),
         recipe=name,

@@ -20,7 +20,7 @@ from unlearnbench.models.recipe import Recipe
 from unlearnbench.runtime.device import upload
 from unlearnbench.runtime.seeding import isolated
 from unlearnbench.runtime.timing import best_of
-from unlearnbench.system.cache import MISSING_OR_DAMAGED
+from unlearnbench.system import cache
 from unlearnbench.system.console import progress
 from unlearnbench.system.files import write_file
 
@@ -66,10 +66,11 @@ class Trainer:
         for number, parameter in enumerate(self.parameters):
             state[f"momentum.{number}"] = self.optimizer.state[parameter]["momentum_buffer"]
         write_file(path, save({name: value.contiguous() for name, value in state.items()}))
+        cache.record_checksum(path)
 
     def resume(self, path: Path) -> int:
-        with suppress(*MISSING_OR_DAMAGED):
-            state = load_file(path, device=str(self.images.device))
+        with suppress(*cache.MISSING_OR_DAMAGED):
+            state = load_file(cache.verified(path), device=str(self.images.device))
             for number, parameter in enumerate(self.parameters):
                 buffer = state.pop(f"momentum.{number}").clone()
                 self.optimizer.state[parameter]["momentum_buffer"] = buffer
@@ -95,11 +96,12 @@ class Trainer:
                     self.save(checkpoint, epoch + 1)
         state = self.model.state_dict().items()
         path.write_bytes(save({k: v.half() if v.is_floating_point() else v for k, v in state}))
-        checkpoint.unlink(missing_ok=True)
+        for file in checkpoint, cache.checksum_file(checkpoint):
+            file.unlink(missing_ok=True)
 
 
 def estimate_seconds(recipe: Recipe, images: Images, index: Tensor) -> float:
-    """What training on `index` would take here, from real steps at each of the recipe's scales."""
+    """Return how long training on `index` would take here, from real steps at each scale."""
     scales = tuple(sorted(set(recipe.scales)))
     steps = math.ceil(len(index) / recipe.batch_size)
     trainer = Trainer(replace(recipe, scales=scales), images, index[: len(index) // steps], 0)

@@ -49,6 +49,7 @@ class ProtocolRecord(StrictModel):
     split: Name
     forget: Annotated[list[Name], Field(min_length=1)]
     kind: Kind = "classes"
+    by_coin: bool = Field(default=False, description="whether coins drew what is forgotten")
 
     @property
     def id(self) -> str:

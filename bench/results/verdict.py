@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import get_args
 
 from unlearnbench.results.findings import VerdictKind
+from unlearnbench.results.leakage import read_leakage
 from unlearnbench.results.recovery import read_recovery
 from unlearnbench.results.scorecard import Scorecard
 
 
 def with_verdict(card: Scorecard) -> Scorecard:
     """Return the scorecard with the verdict that follows from its measurements."""
-    return read_recovery(card)
+    return read_recovery(card) if card.suite.kind == "classes" else read_leakage(card)
 
 
 def weakest(cards: Sequence[Scorecard]) -> Scorecard:

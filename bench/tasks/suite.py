@@ -52,6 +52,7 @@ class Suite:
     read: Callable[[Path], "Source"] | None = None  # lets `data add` refuse a wrong folder
     download: Callable[[Path], object] | None = None
     by_default: bool = False  # whether it runs when no suite is named
+    data: str | None = None  # another suite, whose data it shares
     order: int = 0  # its place among the suites that run by default
     thresholds: Path | None = None
     params: Path | None = None  # TOML with the methods' settings on this suite
@@ -60,7 +61,7 @@ class Suite:
     @property
     def link(self) -> Path:
         """The file in which `unlearnbench data add` notes where the user's own copy is."""
-        return data_folder() / f"{self.name}.path"
+        return data_folder() / f"{self.data or self.name}.path"
 
     def locate(self) -> Path:
         places = [data_folder() / folder for folder in self.folders]

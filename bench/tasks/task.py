@@ -11,11 +11,13 @@ from unlearnbench.data.batches import Augment, Images
 from unlearnbench.data.dataset import Dataset
 from unlearnbench.data.decode import Preprocess
 from unlearnbench.data.source import Source
+from unlearnbench.errors import BenchError
 from unlearnbench.models.model_set import ModelSet
 from unlearnbench.results.scorecard import ProtocolRecord
 from unlearnbench.runtime.device import choose_device, precision
 from unlearnbench.system.hashing import digest
 from unlearnbench.tasks.forget_set import Classes, ForgetSet, forget_set
+from unlearnbench.tasks.samples import Coins, Samples, listed_samples
 from unlearnbench.tasks.suite import Suite, TaskOptions
 
 SplitFractions = Mapping[str, Mapping[str, float]]
@@ -92,12 +94,29 @@ class Task:
             split=self.setup.split,
             forget=self.forget.names(self.images),
             kind=self.forget.kind,
+            by_coin=isinstance(self.forget, Coins),
         )
 
     @cached_property
     def key(self) -> str:
         roles = {name: index.tolist() for name, index in self.roles.items()}
         return digest(self.protocol.id, roles, self.device.type, precision(self.device))
+
+
+def deal_roles(dataset: Dataset, plan: SplitFractions) -> dict[str, Tensor]:
+    return {role: torch.from_numpy(index) for role, index in dataset.roles(plan).items()}
+
+
+def refuse_emptied(dataset: Dataset, roles: Roles, lost: Samples, scored: str) -> None:
+    """Each class needs images to keep and images to score, once the listed ones are gone."""
+    parts = {"retain": roles["fit"][~lost.listed[roles["fit"]]], "score": roles[scored]}
+    for purpose, index in parts.items():
+        present = set(dataset.labels[index.numpy()].tolist())
+        if absent := [name for n, name in enumerate(dataset.classes) if n not in present]:
+            raise BenchError(
+                f"without the listed {lost.kind}, {absent[0]!r} has no images left to {purpose}; "
+                "to forget a whole class, use --forget"
+            )
 
 
 def assemble(
@@ -108,17 +127,24 @@ def assemble(
     preprocess: Preprocess,
     plan: SplitFractions | Callable[[Dataset], SplitFractions],
     forget: Sequence[str],
-    models: Callable[[Images, Roles, Classes], ModelSet],
+    models: Callable[[Images, Roles, ForgetSet], ModelSet],
     augment: Augment | None = None,
     note: Callable[[Dataset], str | None] = lambda dataset: None,
 ) -> Task:
     """Build a task, refusing what can be refused before the images are read."""
     device, names = choose_device(setup.device), setup.forget or forget
-    if source.classes:
+    of_classes = setup.kind(suite) == "classes"
+    if source.classes and of_classes:
         forget_set(names, source.classes, suite.name)
     dataset = Dataset(source, preprocess)
-    labels = forget_set(names, dataset.classes, suite.name)
-    dealt = dataset.roles(plan(dataset) if callable(plan) else plan)
-    roles = {role: torch.from_numpy(index) for role, index in dealt.items()}
+    lost = (
+        forget_set(names, dataset.classes, suite.name)
+        if of_classes
+        else listed_samples(setup, dataset)
+    )
+    roles = deal_roles(dataset, plan(dataset) if callable(plan) else plan)
+    if isinstance(lost, Samples):
+        roles = lost.rearranged(roles)
+        refuse_emptied(dataset, roles, lost, setup.split)
     images = Images(dataset, device, augment or Augment())
-    return Task(suite, setup, images, roles, labels, models(images, roles, labels), note(dataset))
+    return Task(suite, setup, images, roles, lost, models(images, roles, lost), note(dataset))
