@@ -15,6 +15,7 @@ from torch import Tensor
 
 from unlearnbench.audits.audit import AuditInputs, Missing, Readings
 from unlearnbench.audits.membership import auc, confidence, true_positives
+from unlearnbench.errors import MethodError
 from unlearnbench.models.classifier import Classifier
 from unlearnbench.models.model_set import LazyModel
 from unlearnbench.models.optim import anneal, descend
@@ -56,16 +57,23 @@ def candidates_of(task: Task, seed: int) -> Candidates:
     return Candidates(images, places < len(lost), places, places < 0)
 
 
+class Scores(NamedTuple):
+    margins: Tensor
+    correct: Tensor
+
+
 @torch.no_grad()
-def margins(model: Classifier, batches: Iterable[tuple[Tensor, Tensor]]) -> Tensor:
-    return torch.cat([confidence(model.eval()(x).cpu(), y.cpu()) for x, y in batches])
+def scores_of(model: Classifier, batches: Iterable[tuple[Tensor, Tensor]]) -> Scores:
+    outputs = ((model.eval()(x).cpu(), y.cpu()) for x, y in batches)
+    pairs = [(confidence(logits, y), logits.argmax(1) == y) for logits, y in outputs]
+    return Scores(*map(torch.cat, zip(*pairs, strict=True)))
 
 
 def reference_margins(task: Task, network: LazyModel, index: Tensor) -> Tensor:
     def compute() -> list[float]:
         parts = index.split(task.batch_size)
         batches = ((task.images.take(part), task.images.labels[part]) for part in parts)
-        return margins(network.model, batches).tolist()
+        return scores_of(network.model, batches).margins.tolist()
 
     key = digest(code_digest([Leakage]), task.key, network.key, index.tolist())
     return torch.tensor(cache.fact(key, compute), dtype=torch.float64)
@@ -151,25 +159,28 @@ class Leakage:
 
     def __call__(self, seen: AuditInputs) -> Readings:
         task, found = seen.task, candidates_of(seen.task, seen.seed)
-        retain = task.fit[task.forget.retained(task.images)[task.fit]]
+        kept = task.forget.retained(task.images)[task.fit]
 
-        def scores(model: Classifier, index: Tensor) -> Tensor:
-            return margins(model, seen.split(index).batches(task.batch_size, shuffle=False))
+        def scores(model: Classifier, index: Tensor) -> Scores:
+            return scores_of(model, seen.split(index).batches(task.batch_size, shuffle=False))
 
         with seen.model.borrow() as model:
-            plain, retained, unseen = (
-                scores(model, i) for i in (found.images, some(retain), some(task.scored))
+            plain, correct = scores(model, found.images)
+            retained, unseen = (scores(model, some(i)) for i in (task.fit[kept], task.scored))
+            fine_tune(model, seen.split(task.fit)[kept])
+            tuned = scores(model, found.images).margins
+        if not tuned.isfinite().all():
+            raise MethodError(
+                "fine-tuning the model gives NaN or infinity, so it cannot be audited"
             )
-            fine_tune(model, seen.split(task.fit)[task.forget.retained(task.images)[task.fit]])
-            tuned = scores(model, found.images).nan_to_num(0, 0, 0)
         expected = calibration(seen, found.images, plain)
-        lost = plain[found.forgotten & ~found.mislabelled]
+        lost = found.forgotten & ~found.mislabelled
         readings: dict[str, float | Missing] = {
             **dict.fromkeys(MEASURED, Missing("no image was given a wrong label")),
-            "fa": float(100 * (lost > 0).double().mean()),
-            "train_accuracy": float(100 * (retained > 0).double().mean()),
-            "mia_efficacy": taken_for_unseen(lost, retained, unseen),
-            "retained_auc": auc(retained, unseen),
+            "fa": float(100 * correct[lost].double().mean()),
+            "train_accuracy": float(100 * retained.correct.double().mean()),
+            "mia_efficacy": taken_for_unseen(plain[lost], retained.margins, unseen.margins),
+            "retained_auc": auc(retained.margins, unseen.margins),
         }
         for name, part in ("leak", ~found.mislabelled), ("canary", found.mislabelled):
             if part.any():

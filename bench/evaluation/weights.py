@@ -17,4 +17,7 @@ def weights_of(model: nn.Module) -> Weights:
 
 
 def weights_of_existing(network: LazyModel) -> Weights:
+    """Return a checkpoint's own SHA-256 and name, where the model was read from one."""
+    if network.sha256:
+        return Weights(sha256=network.sha256, file=network.file[-300:] or None)
     return weights_of(network.model)

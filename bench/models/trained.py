@@ -1,5 +1,6 @@
 """Models that a suite trains itself: shipped where we have them, else trained once and cached."""
 
+import shutil
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import cache as once
@@ -41,6 +42,15 @@ def train_once(recipe: Recipe, images: Images, index: Tensor, seed: int, what: s
         lambda path: Trainer(recipe, images, index, seed).train(path, f"training {what}"),
         check,
     )
+
+
+def ship(recipe: Recipe, images: Images, index: Tensor, seed: int, name: Path) -> Path:
+    """Train a model, and copy it to where `trained_models` finds it, under `name` and its key."""
+    trained = train_once(recipe, images, index, seed, name.name)
+    for old in name.parent.glob(f"{name.name}-*"):
+        old.unlink()
+    key = training_key(recipe, images, index, seed)
+    return Path(shutil.copy(trained, f"{name}-{key[:12]}.safetensors"))
 
 
 def trained_models(
