@@ -14,6 +14,7 @@ from unlearnbench.suites.from_scratch import from_scratch
 from unlearnbench.tasks.suite import Suite, TaskOptions
 
 if TYPE_CHECKING:
+    from unlearnbench.data.source import Source
     from unlearnbench.tasks.task import Task
 
 FILE = Path(__file__).with_name("digits.npz")
@@ -21,7 +22,7 @@ RECIPE = Recipe("convnet", 16, scales=(1.0,) * 12, batch_size=64, lr=0.2)
 PLAN = {"all": {"test": 0.28, "validation": 0.11, "attack": 0.11, "fit": 0.5}}
 
 
-def build(suite: Suite, setup: TaskOptions) -> "Task":
+def read() -> "Source":
     import numpy as np
 
     from unlearnbench.data.source import Record, Source
@@ -32,8 +33,11 @@ def build(suite: Suite, setup: TaskOptions) -> "Task":
             for image, label in zip(grey, arrays["labels"], strict=True):
                 yield Record("all", str(label), FILE.name, np.dstack([image] * 3))
 
-    source = Source(FILE, records, (FILE,), classes=tuple("0123456789"))
-    recipes = {"quick": RECIPE}
+    return Source(FILE, records, (FILE,), classes=tuple("0123456789"))
+
+
+def build(suite: Suite, setup: TaskOptions) -> "Task":
+    source, recipes = read(), {"quick": RECIPE}
     return from_scratch(
         suite, setup, source, size=8, recipes=recipes, forget=["3"], plan=PLAN, references=5
     )
