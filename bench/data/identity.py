@@ -10,7 +10,6 @@ from unlearnbench.data.names import Listed, NameIndex, some
 from unlearnbench.data.source import Array
 from unlearnbench.errors import BenchError, unknown
 
-
 Key = TypeVar("Key")
 
 
