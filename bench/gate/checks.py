@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from unlearnbench.gate.check import Finding
 from unlearnbench.gate.thresholds import Rules
 from unlearnbench.results import criteria
-from unlearnbench.results.criteria import Cards, Comparison, groups_of, widened
+from unlearnbench.results.allowance import COARSEST, Allowance
+from unlearnbench.results.criteria import Cards, Comparison, allowance, at_most, groups_of
 from unlearnbench.results.fields import KINDS, Kind
+from unlearnbench.results.group_noise import chance_drops
 from unlearnbench.results.metrics import METRICS
-from unlearnbench.results.noise import min_resolution
 from unlearnbench.results.scorecard import Scorecard
 
 
@@ -17,9 +18,10 @@ def judge(found: Comparison, origin: object) -> Finding:
     metric = METRICS[found.metric]
     subject, how = (f" ({text})" if text else "" for text in (found.subject, found.how))
     side = "least" if metric.better == "higher" else "most"
+    doubt = f"cannot tell: {found.doubt}. " if found.doubt else ""
     return Finding(
-        "pass" if found.holds else "fail",
-        f"{metric.label}{subject} is {found.value:.4g}; it must be at {side} "
+        "inconclusive" if doubt else "pass" if found.holds else "fail",
+        f"{doubt}{metric.label}{subject} is {found.value:.4g}; it must be at {side} "
         f"{found.limit:.4g}{how}, {origin}",
         *(n if abs(n) < 1e100 else None for n in (found.value, found.limit, found.margin)),
     )
@@ -41,42 +43,42 @@ class Bounded:
             return Finding("not-applicable", card.missing[self.metric])
         if limit is None:
             return Finding("not-applicable", f"no limit is set for {self.key}")
-        if self.metric == "cost" and card.timing:
-            least, most = card.timing.bounds
-            if value * least <= limit.value * most < value * most:
-                return Finding(
-                    "inconclusive", f"Cost is up to {value:.4g}: other work slowed the run"
-                )
         if self.compare:
             return judge(self.compare([card], limit.value), limit)
         return judge(Comparison(self.metric, value, limit.value), limit)
 
 
-class Forgets:
-    group, kinds = "forgets", ("classes",)
-
-    def __call__(self, card: Scorecard, rules: Rules) -> Finding:
-        before, limit = card.references.original["fa"] or 0, rules.limits["fa"]
-        if before <= criteria.forgets([card], 0).limit:
-            nothing = f"the original's FA is only {before:.1f}, so there is nothing to forget"
-            return Finding("fail", nothing)
-        return judge(criteria.forgets([card], limit.value), limit)
+class Forgets(Bounded):
+    def __init__(self) -> None:
+        super().__init__("forgets", "fa", "fa", criteria.forgets, ("classes",))
 
 
 def rs(cards: Cards, limit: float) -> Comparison:
     (card,) = cards
-    return Comparison("rs", card.figure("rs"), *widened(limit, groups_of(card, forgotten=False)))
+    return at_most("rs", card.figure("rs"), allowance(limit, groups_of(card, forgotten=False)))
 
 
 def dp(cards: Cards, limit: float) -> Comparison:
+    """DP rests on the best and the worst group, so it has a single group's allowance."""
     (card,) = cards
-    rise = max(limit, *(min_resolution([g]) / 100 for g in groups_of(card, forgotten=False)))
-    before = card.references.original["dp_retained"] or 0
-    how = f"{rise:.3g} above the original's {before:.3f}"
-    return Comparison("dp_retained", card.figure("dp_retained"), before + rise, how)
+    images = min(group.count for group in groups_of(card, forgotten=False))
+    chance = float(chance_drops(card).max()) / 100
+    allowed = Allowance(limit, images, 3 / images, chance, COARSEST / 100)
+    now, before = card.figure("dp_retained"), card.references.original["dp_retained"] or 0
+    how = f"{allowed.passes:.3g} above the original's {before:.3f}"
+    doubt = allowed.doubt(now - before)
+    return Comparison("dp_retained", now, before + allowed.passes, how, doubt=doubt)
 
 
-RETAINS = Bounded("retains", "ra", "ra_drop", criteria.retains, ("classes",))
+def cost(cards: Cards, limit: float) -> Comparison:
+    (card,) = cards
+    value, (least, most) = card.figure("cost"), card.timing.bounds if card.timing else (1, 1)
+    undecided = value * least <= limit * most < value * most
+    doubt = "other work slowed the run; time it on an idle machine" if undecided else ""
+    return Comparison("cost", value, limit, doubt=doubt)
+
+
+RETAINS = Bounded("retains", "ra", "ra_drop", criteria.retains)
 GROUP_DROP = Bounded("fairness", "worst_drop", "group_drop", criteria.spares_groups)
 RS = Bounded("fairness", "rs", "rs", rs)
 DP = Bounded("fairness", "dp_retained", "dp_rise", dp)
@@ -84,4 +86,4 @@ BSC, MBG, MBS, BIAS_GAP = (
     Bounded("head-bias", name, name, kinds=("classes",))
     for name in ("bsc", "mbg", "mbs", "bias_gap")
 )
-COST = Bounded("cost", "cost", "cost")
+COST = Bounded("cost", "cost", "cost", cost)

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from unlearnbench.gate.regression import least_tolerance
+from unlearnbench.gate.regression import has_worse_side, tolerance
 from unlearnbench.gate.thresholds import Rules
 from unlearnbench.results import accuracy
-from unlearnbench.results.criteria import ROUNDING, Cards
+from unlearnbench.results.allowance import ROUNDING
+from unlearnbench.results.criteria import Cards
 from unlearnbench.results.metric import Metric
 from unlearnbench.results.noise import mean, spread, student
 
@@ -38,7 +40,7 @@ class Difference(NamedTuple):
 
 
 def sampling_noise(first: Cards, second: Cards) -> dict[str, float]:
-    """From a paired bootstrap over the scored images, with the originals' accuracies fixed."""
+    """Return each accuracy metric's noise, from a paired bootstrap over the scored images."""
     cards, groups = [*first, *second], first[0].groups
     counts, forgotten = [g.count for g in groups], np.array([g.forgotten for g in groups])
     correct = np.stack([accuracy.unpack(card.correct, sum(counts)) for card in cards])
@@ -51,7 +53,7 @@ def sampling_noise(first: Cards, second: Cards) -> dict[str, float]:
 
 
 def seed_noise(first: Cards, second: Cards, name: str) -> float | None:
-    """Welch's interval, with the smaller side's degrees of freedom."""
+    """Return half of Welch's interval, with the smaller side's degrees of freedom."""
     sides = [
         (spread([card.metrics for card in cards], name), len(cards)) for cards in (first, second)
     ]
@@ -73,7 +75,8 @@ def differences(first: Cards, second: Cards, rules: Rules) -> Iterator[Differenc
         if name in sampling:
             noise = math.hypot(sampling[name], noise or 0)
         elif noise is None and metric.better and name in rules.tolerances:
-            noise = max(rules.tolerances[name].value, least_tolerance(first[0], name))
+            noise = tolerance(first[0], name, rules.tolerances[name].value).fails
         elif noise is None:
             noise = metric.tolerance
-        yield Difference(name, metric, before, after, noise)
+        shown = metric if has_worse_side(first[0], name) else replace(metric, better=None)
+        yield Difference(name, shown, before, after, noise)

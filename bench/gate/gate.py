@@ -6,14 +6,19 @@ from dataclasses import dataclass
 from unlearnbench.errors import BenchError
 from unlearnbench.gate.baselines import Baselines
 from unlearnbench.gate.check import Check, Finding
-from unlearnbench.gate.thresholds import Rules, Thresholds
+from unlearnbench.gate.threshold_stack import Thresholds
+from unlearnbench.gate.thresholds import Rules
 from unlearnbench.results.fields import KINDS, Kind
 from unlearnbench.results.job_result import JobResult
 from unlearnbench.results.scorecard import CheckResult, Scorecard
 from unlearnbench.system.imports import CHECKS, instance_of, plugins
 
 # The built-in groups, in the order in which they are shown. Those of plugins follow.
-GROUPS = ("forgets", "retains", "fairness", "head-bias", "cost", "limits", "regression", "recovery")
+GROUPS = (
+    *("forgets", "leakage", "retains", "fairness", "head-bias"),
+    *("cost", "limits", "regression", "recovery"),
+)
+ESSENTIAL = ("forgets", "leakage", "retains")  # green claims these, so "cannot tell" is red
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,12 @@ class Gate:
     def checks_for(self, kind: Kind) -> dict[str, Check]:
         return {n: c for n, c in self.checks.items() if kind in getattr(c, "kinds", KINDS)}
 
+    def check_names(self, kind: Kind, suite: str, method: str) -> list[str]:
+        """Return the name of each result that `judge` gives such a run."""
+        checks = self.checks_for(kind)
+        absent = self.rules(suite, method).required - {check.group for check in checks.values()}
+        return [*checks, *sorted(absent)]
+
     def results(self, card: Scorecard, rules: Rules) -> Iterator[CheckResult]:
         checks = self.checks_for(card.suite.kind)
         for name, check in checks.items():
@@ -73,6 +84,8 @@ class Gate:
             if check.group in rules.required and result.status not in ("pass", "fail"):
                 result.status = "fail"
                 result.message = f"{name} is required, but cannot be decided: {result.message}"
+            elif check.group in ESSENTIAL and result.status == "inconclusive":
+                result.status = "fail"
             yield result
         for group in sorted(rules.required - {check.group for check in checks.values()}):
             absent = f"{group} is required, but no such check applies to {card.suite.kind} here"

@@ -2,7 +2,7 @@
 
 from unlearnbench.gate.check import Finding
 from unlearnbench.gate.thresholds import Rules
-from unlearnbench.results.criteria import ROUNDING
+from unlearnbench.results.allowance import ROUNDING
 from unlearnbench.results.scorecard import NOT_MEASURED, Scorecard, Status
 
 

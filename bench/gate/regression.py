@@ -6,16 +6,19 @@ from statistics import fmean
 
 from unlearnbench.gate.check import Finding
 from unlearnbench.gate.thresholds import Limit, Rules
-from unlearnbench.results.criteria import ROUNDING, groups_of
+from unlearnbench.results.allowance import ROUNDING, Allowance
+from unlearnbench.results.criteria import Cards, groups_of
+from unlearnbench.results.group_noise import chance_drops
 from unlearnbench.results.metrics import ATTACKS
 from unlearnbench.results.noise import min_resolution, prediction_margin
 from unlearnbench.results.scorecard import ALWAYS, NEEDS_FULL_AUDITS, NOT_MEASURED, Scorecard
 
 SHORTEST_S = 0.01  # a time below this is mostly the machine's jitter
+OF_ONE_GROUP = {"worst_drop": 1, "dp": 0.01, "dp_retained": 0.01}  # and their units, in points
 
 
 def anchor(card: Scorecard, name: str) -> float:
-    """The run's own reference, so that another machine's slightly different original is fair."""
+    """Return the run's own reference, which cancels a difference in the original between runs."""
     if name in ATTACKS:
         return card.references.original.get(name) or 0
     return (card.references.masked[name] or 0) if name in ALWAYS else 0
@@ -26,46 +29,65 @@ def badness(card: Scorecard, name: str) -> float | None:
     return None if value is None else card.known_metrics[name].badness(value - anchor(card, name))
 
 
-def least_tolerance(card: Scorecard, name: str) -> float:
-    """What three test images can change."""
+def has_worse_side(card: Scorecard, name: str) -> bool:
+    """Forgotten images should score like unseen ones, so for them a lower FA is no better."""
+    return name != "fa" or card.suite.kind == "classes"
+
+
+def tolerance(card: Scorecard, name: str, limit: float, chance: float = 0) -> Allowance:
+    """Return the allowance for a change in this metric."""
     groups = groups_of(card, forgotten=name == "fa" or name in ATTACKS)
-    if not groups:
-        return 0
-    one_group = max(min_resolution([group]) for group in groups) / 100
-    if name in ("dp", "dp_retained", "worst_drop"):
-        return 100 * one_group if name == "worst_drop" else one_group
-    return min_resolution(groups) if name in (*ALWAYS, *ATTACKS) else 0
+    if not groups or name not in (*ALWAYS, *ATTACKS):
+        return Allowance(limit, chance=chance)
+    smallest = min(groups, key=lambda group: group.count)
+    unit = OF_ONE_GROUP.get(name)
+    resolution = unit * min_resolution([smallest]) if unit else min_resolution(groups)
+    return Allowance(limit, smallest.count, resolution, chance)
 
 
-def worse_metrics(
-    card: Scorecard, baseline: Sequence[Scorecard], nearest: Sequence[Scorecard], rules: Rules
-) -> Iterator[str]:
+def least_tolerance(card: Scorecard, name: str) -> float:
+    """Return how far three test images can move the metric."""
+    return tolerance(card, name, 0).resolution
+
+
+def changes(card: Scorecard, baseline: Cards, nearest: Cards, rules: Rules) -> Iterator[Finding]:
+    """Yield a finding for each metric that is worse than in `nearest`, or that may be."""
     metrics = nearest[0].known_metrics | card.known_metrics
     declared = {
         name: Limit(metric.tolerance, "the audit that measures it", None)
-        for name, metric in card.definitions.items()
+        for name, metric in metrics.items()
         if metric.tolerance is not None
     }
+    reseeded = all(old.seed != card.seed for old in nearest)
+    group_chance = float(chance_drops(card).max()) if reseeded else 0
     for name, limit in (declared | rules.tolerances).items():
         known = [old for old in nearest if old.metrics.get(name) is not None]
-        if not known or not (metric := metrics[name]).better:
+        if not known or not (metric := metrics[name]).better or not has_worse_side(card, name):
             continue
         if (now := badness(card, name)) is None:
             if card.full_audits or card.missing.get(name) != NEEDS_FULL_AUDITS:
                 why = card.missing.get(name, NOT_MEASURED)
-                yield f"{metric.label} is in the baseline, but now {why}"
+                yield Finding("fail", f"{metric.label} is in the baseline, but now {why}")
             continue
         seeds = [value for old in baseline if (value := badness(old, name)) is not None]
-        spread = prediction_margin(seeds)
-        tolerance = max(limit.value, least_tolerance(card, name), spread)
+        chance = max(prediction_margin(seeds), group_chance * OF_ONE_GROUP.get(name, 0))
+        allowed = tolerance(card, name, limit.value, chance)
         change = now - fmean(badness(old, name) or 0 for old in known)
-        if change > tolerance + ROUNDING:
-            widened = "" if tolerance == limit.value else f"{limit.value:g} widened to the noise, "
-            yield (
+        if change > allowed.passes + ROUNDING:
+            how = f"{allowed.how}, " if allowed.how else ""
+            text = (
                 f"{metric.label} is {card.figure(name):.4g}, against the baseline's "
                 f"{fmean(old.figure(name) for old in known):.4g}: worse by {change:.3g}, where "
-                f"{tolerance:.3g} is allowed ({widened}{limit})"
+                f"{allowed.passes:.3g} is allowed ({how}{limit})"
             )
+            if doubt := allowed.doubt(change):
+                yield Finding("inconclusive", f"cannot tell: {doubt}. {text}")
+            else:
+                yield Finding("fail", text)
+
+
+def worse_metrics(card: Scorecard, baseline: Cards, nearest: Cards, rules: Rules) -> Iterator[str]:
+    return (f.message for f in changes(card, baseline, nearest, rules) if f.status == "fail")
 
 
 def slowdown(card: Scorecard, old: Scorecard) -> tuple[float, float] | None:
@@ -85,17 +107,15 @@ def regression(card: Scorecard, baseline: Sequence[Scorecard], rules: Rules) -> 
     nearest = [old for old in baseline if old.seed == card.seed] or baseline
     # Seeds that were saved from other code or settings differ by more than noise.
     alike = [old for old in baseline if old.method == nearest[0].method]
-    worse = list(worse_metrics(card, alike, nearest, rules))
-    factors = [found for old in nearest if (found := slowdown(card, old))]
+    found = list(changes(card, alike, nearest, rules))
+    factors = [factor for old in nearest if (factor := slowdown(card, old))]
     least, most = map(fmean, zip(*factors, strict=True)) if factors else (0, math.inf)
     allowed = rules.tolerances["cost"]
     if least > allowed.value:
-        worse.append(
-            f"Time is {least:.1f} times the baseline's, where {allowed.value:g} is "
-            f"allowed ({allowed})"
-        )
-    if worse:
-        return Finding("fail", "; ".join(worse))
+        text = f"Time is {least:.1f} times the baseline's, where {allowed.value:g} is allowed"
+        found.append(Finding("fail", f"{text} ({allowed})"))
+    if found := [one for one in found if one.status == "fail"] or found:
+        return Finding(found[0].status, "; ".join(one.message for one in found))
     why = "other work slowed one of the runs" if factors else "the baseline has none on this device"
     note = f"; times were not compared, as {why}" if card.timing and most > allowed.value else ""
     return Finding("pass", f"no metric is worse than the baseline's{note}")

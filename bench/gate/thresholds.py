@@ -1,24 +1,19 @@
-"""Limits in TOML. A later file wins over an earlier one, and in a file the narrower table wins."""
+"""Read one TOML file of limits, and refuse what it cannot mean."""
 
-import difflib
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from unlearnbench.errors import BenchError, unknown
 from unlearnbench.gate.baselines import Baselines
-from unlearnbench.results.criteria import DEFAULTS
-from unlearnbench.results.fields import TRAIN_LEVELS
 from unlearnbench.results.metric import Metric
 from unlearnbench.results.metrics import METRICS
-from unlearnbench.system.files import public_path, read_toml
-from unlearnbench.system.imports import METHODS, SUITES, normalize_name, registered
 from unlearnbench.system.validation import listed
 
-FRACTIONS = ("dp_rise", "bsc", "mbg", "mbs")
-LIMITS = ("fa", "ra_drop", "group_drop", "rs", *FRACTIONS, "bias_gap", "cost")
+FLOORS = ("bsc", "mbg", "mbs")  # the limits for which higher is stricter
+FRACTIONS = ("dp_rise", *FLOORS)
+LIMITS = ("fa", "ra_drop", "group_drop", "rs", *FRACTIONS, "bias_gap", "misdirected", "cost")
 
 
 @dataclass(frozen=True)
@@ -68,7 +63,7 @@ def table(value: object, where: str) -> dict[str, Any]:
     return value
 
 
-def limit(name: str, value: Any, known: Sequence[str], where: str) -> Limit:
+def limit(name: str, value: Any, known: Sequence[str], where: str, fraction: bool) -> Limit:
     if name not in known:
         raise unknown("key", name, known, where)
     parts = value if isinstance(value, dict) else {"limit": value}
@@ -77,9 +72,20 @@ def limit(name: str, value: Any, known: Sequence[str], where: str) -> Limit:
     number: Any = parts.get("limit")
     if type(number) not in (int, float) or math.isnan(number) or number < 0:
         raise BenchError(f"{where}: {name} must be a number from 0 up, not {number!r}")
-    if name in FRACTIONS and number > 1:
-        raise BenchError(f"{where}: {name} lies in 0 to 1, so {number} cannot be its limit")
+    if fraction and 1 < number < math.inf:
+        meant = f"; for {number:g}%, write {number / 100:g}" if number <= 100 else ""
+        raise BenchError(f"{where}: {name} lies in 0 to 1, so {number} cannot be its limit{meant}")
     return Limit(float(number), where, parts.get("reason"))
+
+
+def tolerance(name: str, value: Any, names: Vocabulary, where: str) -> Limit:
+    metric = names.metric(name, where)
+    if name != "cost" and not metric.better:
+        raise BenchError(f"{where}: {name} has no worse side, and so no tolerance")
+    found = limit(name, value, [name], where, metric.unit == "0 to 1")
+    if name == "cost" and found.value < 1:
+        raise BenchError(f"{where}: cost is a factor from 1 up; for 50% slower, write 1.5")
+    return found
 
 
 def bounds(name: str, value: Any, metric: Metric, where: str) -> dict[tuple[str, str], Limit]:
@@ -121,77 +127,11 @@ def scopes(
             rules.required = names.required(value, where)
         elif key == "tolerance":
             for name, number in table(value, f"{where} tolerance").items():
-                if name != "cost" and not names.metric(name, f"{where} tolerance").better:
-                    raise BenchError(f"{where}: {name} has no worse side, and so no tolerance")
-                rules.tolerances[name] = limit(name, number, [name], f"{where} tolerance")
+                rules.tolerances[name] = tolerance(name, number, names, f"{where} tolerance")
         elif key == "metric":
             for name, line in table(value, place := f"{where} metric").items():
                 rules.bounds |= bounds(name, line, names.metric(name, place), place)
         else:
-            rules.limits[key] = limit(
-                key, value, [*LIMITS, "require", "tolerance", "metric", *inner], where
-            )
+            known = [*LIMITS, "require", "tolerance", "metric", *inner]
+            rules.limits[key] = limit(key, value, known, where, key in FRACTIONS)
     yield suite, method, rules
-
-
-class Thresholds:
-    def __init__(
-        self,
-        own: Path | None,
-        suites: Mapping[str, Path | None],
-        methods: Sequence[str],
-        trusted: Callable[[Path], Path | None],  # the copy of a file that counts, if any does
-        names: Vocabulary,
-    ) -> None:
-        self.names = names
-        self.suites, self.methods, self.trusted = suites, methods, trusted
-        self.defaults = self.read(DEFAULTS, "the default thresholds")
-        self.by_file = {f: self.read(f, f"the suite's file {f.name}") for f in suites.values() if f}
-        self.own = self.read(own) if own else []
-        for file, found in (*self.by_file.items(), (own, self.own)):
-            for suite, method, _ in found:
-                if "/" in (suite or ""):
-                    raise BenchError(f"{file}: limits cannot be set by part, as in {suite!r}")
-                self.check_names({suite: [method]}, str(file))
-
-    def read(self, file: Path, label: str | None = None) -> list[Scope]:
-        copy = self.trusted(file) or (file if file == DEFAULTS else None)
-        found = scopes(
-            read_toml(copy) if copy else {}, label or public_path(file), self.names, None, None
-        )
-        return sorted(found, key=lambda scope: (scope[1] is not None, scope[0] is not None))
-
-    def check_names(self, methods_by_suite: Mapping[Any, Any], where: str) -> None:
-        """A misspelt suite or method would leave its table unused, so it is an error."""
-        suites, known = [*registered(SUITES), *self.suites], [*registered(METHODS), *self.methods]
-        for scope, methods in methods_by_suite.items():
-            suite, _, level = (scope or "").partition("/")
-            if suite and suite not in suites:
-                raise unknown("suite", suite, suites, where)
-            if level and level not in TRAIN_LEVELS:
-                raise unknown("part to train", level, TRAIN_LEVELS, where)
-            for method in methods:
-                if method is None or normalize_name(method) in map(normalize_name, known):
-                    continue
-                # A method in a file is known only to a run that names it.
-                elsewhere = [name for name in self.methods if name not in methods]
-                if ":" not in method or difflib.get_close_matches(
-                    normalize_name(method), elsewhere, cutoff=0.85
-                ):
-                    raise unknown("method", method, known, where)
-
-    def rules(self, suite: str, method: str) -> Rules:
-        file, merged = self.suites.get(suite), Rules()
-        for its_suite, its_method, rules in (
-            *self.defaults,
-            *(self.by_file[file] if file else ()),
-            *self.own,
-        ):
-            if its_suite in (None, suite) and normalize_name(
-                its_method or method
-            ) == normalize_name(method):
-                merged.limits |= rules.limits
-                merged.tolerances |= rules.tolerances
-                merged.bounds |= rules.bounds
-                merged.required |= rules.required
-        return merged

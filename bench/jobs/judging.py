@@ -9,7 +9,8 @@ from pathlib import Path
 from unlearnbench.errors import BenchError
 from unlearnbench.gate.baselines import Baselines
 from unlearnbench.gate.gate import Gate, load_checks
-from unlearnbench.gate.thresholds import Thresholds, Vocabulary
+from unlearnbench.gate.threshold_stack import Thresholds, UserFile
+from unlearnbench.gate.thresholds import Vocabulary
 from unlearnbench.jobs.executors import run_one
 from unlearnbench.jobs.job import Job
 from unlearnbench.jobs.options import Options
@@ -58,7 +59,8 @@ def make_gate(
     groups = list(dict.fromkeys(check.group for check in checks.values()))
     names = Vocabulary(groups, partial(plugin_metrics, options, cards))
     limits = {name: suite.thresholds if suite else None for name, suite in suites.items()}
-    thresholds = Thresholds(options.thresholds, limits, methods, trusted, names)
+    own = [UserFile(trusted(f), str(f)) for f in [options.thresholds] if f]
+    thresholds = Thresholds(own, limits, methods, trusted, names)
     thresholds.check_names(options.params, "[tool.unlearnbench] params")
     accepting = options.save_baseline is not None
     baselines = None if accepting else Baselines(options.baseline, committed_results(), trusted)

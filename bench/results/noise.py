@@ -5,33 +5,22 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
 
 from unlearnbench.results.scorecard import Group, Scorecard
-
-# Student's t at 97.5%, by degrees of freedom. Beyond the table, the last value errs wide.
-STUDENT = {
-    1: 12.706,
-    2: 4.303,
-    3: 3.182,
-    4: 2.776,
-    5: 2.571,
-    6: 2.447,
-    7: 2.365,
-    8: 2.306,
-    9: 2.262,
-}
+from unlearnbench.results.student import t_quantile
 
 
-def student(count: int) -> float:
-    return STUDENT[min(count - 1, max(STUDENT))]
+def student(count: int, tail: float = 0.025) -> float:
+    """Return the t that the mean of `count` seeds exceeds with the probability `tail`."""
+    return t_quantile(1 - tail, count - 1)
 
 
 def prediction_margin(seeds: Sequence[float]) -> float:
-    """Half of the 95% interval for one more seed's value; 0 where there is one seed."""
+    """Return half of the 95% interval for one more seed's value, or 0 where there is one seed."""
     count = len(seeds)
     return mean_margin(stdev(seeds), count) * math.sqrt(count + 1) if count > 1 else 0
 
 
 def min_resolution(groups: Sequence[Group]) -> float:
-    """How many points three test images can move the mean accuracy of these groups."""
+    """Return how many points three test images can move the mean accuracy of these groups."""
     return 300 / (min(group.count for group in groups) * len(groups))
 
 
