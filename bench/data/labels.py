@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
-from unlearnbench.data.names import as_text
+from unlearnbench.data.names import EXTENSIONS, as_text
 from unlearnbench.errors import BenchError, unknown
 
 IMAGE_COLUMNS = ("image_id", "image", "file", "filename", "file_name", "path", "image_path", "img")
@@ -89,10 +89,7 @@ def read_rows(
         if not seen:
             if separator == " " and len(row) == len(header) + 1:  # as in CelebA's own file
                 header = ["image", *header]
-            # A first column with a name of its own is the image's, whatever "id" may hold.
-            known = IMAGE_COLUMNS if header and header[0] not in ("", *wanted) else ID_COLUMNS
-            named = [header.index(name) for name in known if name in header]
-            places = [named[0] if named else 0]
+            places = [image_column(header, row, wanted)]
             places += [header.index(name) if name in header else None for name in wanted] or [1]
             width = len(header or row)
         if len(row) < width or any(row[width:]) or width < 2:
@@ -105,6 +102,16 @@ def read_rows(
             raise BenchError(f"{where} lists {image!r} a second time, {same}; keep one row")
         seen[image] = values
         yield Row(where, image, values)
+
+
+def image_column(header: list[str], row: list[str], labels: list[str]) -> int:
+    """Return the column that is named as the images', else one of file names, else one of ids."""
+    files = [n for n, cell in enumerate(row) if cell.casefold().endswith(tuple(EXTENSIONS))]
+    named, ids = (
+        [header.index(name) for name in names if name in header and name not in labels]
+        for names in (IMAGE_COLUMNS, ID_COLUMNS)
+    )
+    return [*named, *files, *ids, 0][0]
 
 
 def find_start(lines: list[str], file: str, columns: Sequence[str]) -> tuple[int, str, list[str]]:

@@ -65,7 +65,8 @@ def write_content(content: Any, path: Path, like: Path) -> None:
     if was_safetensors:
         with safe_open(like, "pt") as file:
             metadata = file.metadata()
-    return save_file(content, path, metadata)
+    save_file(content, path, metadata)
+    return None
 
 
 class CheckpointFiles:

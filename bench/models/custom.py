@@ -16,6 +16,7 @@ from unlearnbench.models.architectures import Normalize
 from unlearnbench.models.checkpoint import AUXILIARY, Checkpoint
 from unlearnbench.models.checkpoint_files import CheckpointFiles
 from unlearnbench.models.classifier import Classifier, mark_middle
+from unlearnbench.models.function_digest import stable_repr
 from unlearnbench.models.headless import (
     Headless,
     NormalizeGrey,
@@ -109,7 +110,7 @@ class CustomArchitecture:
 
     def is_transformers(self, files: CheckpointFiles) -> bool:
         saved = transformers_models.saved_folder(files.path)
-        return saved is not None and hasattr(self.blank, "save_pretrained")
+        return saved is not None and transformers_models.is_model(self.blank)
 
     def files(self, path: Path) -> CheckpointFiles:
         files = CheckpointFiles(path)
@@ -131,9 +132,7 @@ class CustomArchitecture:
             found.load_into(net)
             return net, found.auxiliary
         with isolated(0):
-            net = transformers_models.read(files.path)
-        if type(net) is not type(self.blank):
-            raise BenchError(f"{files.path} is a {type(net).__name__}, unlike {self.name}")
+            net = transformers_models.read(type(self.blank), files.path)
         Checkpoint(net.state_dict(), net, files.path).load_into(net)  # which refuses NaN
         return net.eval(), {}
 
@@ -156,7 +155,7 @@ class CustomArchitecture:
         """Digest the net's code and settings, with all that turns an image into its input."""
         code = code_digest(type(module) for module in self.blank.modules())
         inputs = repr(self.preprocess), self.normalization.mean, self.normalization.std
-        return digest(code, repr(self.blank), repr(self.source.arguments), self.middle, inputs)
+        return digest(code, stable_repr((self.blank, self.source.arguments)), self.middle, inputs)
 
 
 def layers_in_order(net: nn.Module, inputs: Tensor) -> list[str]:

@@ -1,13 +1,16 @@
 """Retrained references from a user's training function, made when needed and cached."""
 
-import inspect
+import filecmp
 import json
+import shutil
+import sys
+import tempfile
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -20,13 +23,15 @@ from unlearnbench.data.large_images import LargeImages
 from unlearnbench.data.source import Array
 from unlearnbench.errors import BenchError
 from unlearnbench.models.custom_format import CustomFormat
+from unlearnbench.models.function_digest import source_digest, state_digest
 from unlearnbench.models.headless import resize_heads
 from unlearnbench.models.model_set import LazyModel
+from unlearnbench.models.transformers_models import is_model
 from unlearnbench.runtime.seeding import isolated
 from unlearnbench.runtime.timing import off_the_clock, timed
 from unlearnbench.system import cache
-from unlearnbench.system.console import progress
-from unlearnbench.system.hashing import code_digest, digest, file_digest
+from unlearnbench.system.files import writing
+from unlearnbench.system.hashing import digest, file_digest
 
 RESULT = "the trainer's model"
 
@@ -55,29 +60,24 @@ class TrainingData(Dataset[tuple[Tensor, int]]):
         return [(x, self.targets[n]) for x, n in zip(inputs, positions, strict=True)]
 
 
-def trainer_digest(train: Callable[..., Any]) -> str:
-    """Digest a function's code, the files that it imports, and the plain values that it reads."""
-
-    def plain(values: dict[str, Any]) -> dict[str, str]:
-        kinds = bool | int | float | str | tuple
-        return {name: repr(value) for name, value in values.items() if isinstance(value, kinds)}
-
-    if isinstance(train, partial):
-        return digest(trainer_digest(train.func), repr(train.args), repr(train.keywords))
-    function = inspect.unwrap(train)
-    if not inspect.isfunction(function):  # a method, or an object that can be called
-        owner = getattr(function, "__self__", function)
-        return digest(code_digest([type(owner)]), plain(getattr(owner, "__dict__", {})))
-    read = inspect.getclosurevars(function)
-    values = plain({**read.globals, **read.nonlocals})
-    values.pop("__file__", None)
-    try:
-        source = inspect.getsource(function)
-    except OSError:  # it was typed at a prompt
-        source = repr((function.__code__.co_code, function.__code__.co_consts))
-    # `code_digest` starts from the module of a class.
-    module = code_digest([type("Trainer", (), {"__module__": function.__module__})])
-    return digest(module, source, values)
+@contextmanager
+def protecting(files: Sequence[Path]) -> Iterator[None]:
+    """Put these files back if they are changed. A training script often saves over its last run."""
+    with tempfile.TemporaryDirectory() as scratch:
+        copies = {file: Path(shutil.copy2(file, scratch)) for file in files}
+        try:
+            yield
+        finally:
+            changed = [
+                f for f, kept in copies.items() if not (f.is_file() and filecmp.cmp(f, kept))
+            ]
+            for file in changed:
+                with writing(file):
+                    shutil.copy2(copies[file], file)
+    if changed:
+        raise BenchError(
+            f"the trainer wrote over {changed[0]}, now restored; it must not save there"
+        )
 
 
 class CustomTrainer:
@@ -85,7 +85,11 @@ class CustomTrainer:
 
     def __init__(self, train: Train, models: CustomFormat, index: Tensor):
         self.train, self.models, self.index = train, models, index
-        self.digest = trainer_digest(train)
+        self.digest, architecture, images = source_digest(train), models.architecture, models.images
+        make = architecture.source.constructor
+        code = self.digest, state_digest(train), source_digest(make), architecture.code_key()
+        head = models.width, models.outputs, models.original.head().bias is None
+        self.key = digest(code, head, images.dataset.digest, index.tolist())
         self._made: dict[int, tuple[LazyModel, float]] = {}
 
     def data(self) -> TrainingData:
@@ -101,14 +105,15 @@ class CustomTrainer:
         kinds = ["weight"] if head.bias is None else ["weight", "bias"]
         shapes = {f"{name}.{kind}": rows for name in architecture.heads for kind in kinds}
         resize_heads(net, architecture.heads, shapes)
-        if hasattr(net, "save_pretrained"):  # its built-in loss reads the number of classes here
+        if is_model(net):  # its built-in loss reads the number of classes here
             for holder in (net, net.config):
                 holder.num_labels = self.models.width  # type: ignore[assignment, union-attr]
         return net
 
     def _write(self, seed: int, path: Path) -> None:
         data, device = self.data(), self.models.images.device
-        with isolated(seed), progress(f"retraining, seed {seed}", len(data)):
+        print(f"training a reference on {len(data):,} images, seed {seed}", file=sys.stderr)
+        with isolated(seed), protecting([*self.models.files.weights, *self.models.files.others]):
             net = self.fresh_net()
             try:
                 trained, seconds = timed(lambda: self.train(net, data, seed), device)
@@ -134,6 +139,8 @@ class CustomTrainer:
         save_file(weights, path, {"made": json.dumps([values, seconds])})
 
     def _reference(self, seed: int) -> tuple[LazyModel, float]:
+        key = digest(self.key, seed)
+
         def read(path: Path) -> tuple[LazyModel, float]:
             with safe_open(path, "pt") as file:
                 weights, seconds = json.loads(file.metadata()["made"])
@@ -146,10 +153,6 @@ class CustomTrainer:
             return model, seconds
 
         if seed not in self._made:
-            images, net = self.models.images, self.models.architecture.code_key()
-            data = images.dataset.digest, self.index.tolist(), self.models.outputs
-            head = self.models.width, self.models.original.head().bias is None
-            key = digest(self.digest, net, head, data, seed)
             with off_the_clock():
                 write = partial(self._write, seed)
                 self._made[seed] = cache.entry("models", f"{key}.safetensors", write, read)

@@ -81,7 +81,7 @@ def resize_heads(net: nn.Module, heads: Sequence[str], weights: Weights) -> None
 def joined_head(net: nn.Module, heads: Sequence[str]) -> nn.Linear:
     """Return one layer that gives the heads' mean. Distilled DeiT averages two heads."""
     layers = [linear_at(net, name) for name in heads]
-    biases = [layer.bias for layer in layers if layer.bias is not None]
+    biases: list[Tensor] = [layer.bias for layer in layers if layer.bias is not None]
     weight = torch.cat([layer.weight for layer in layers], 1) / len(layers)
     return linear(weight, torch.stack(biases).sum(0) / len(layers) if biases else None)
 

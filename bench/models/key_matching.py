@@ -94,7 +94,8 @@ def short_names(wanted: Mapping[str, Any]) -> dict[str, str]:
 
 def weight_sets(content: Any, wanted: Mapping[str, Any]) -> list[WeightSet]:
     """Return the set that fits `wanted` best, and then any other sets of the same weights."""
-    ours, sets = short_names(wanted), []
+    ours = short_names(wanted)
+    sets: list[WeightSet] = []
     for nest, value in nested(content):
         tensors = {k: v for k, v in children(value) if isinstance(k, str) and isinstance(v, Tensor)}
         tensors = with_masks_applied(tensors, wanted)
@@ -113,8 +114,8 @@ def weight_sets(content: Any, wanted: Mapping[str, Any]) -> list[WeightSet]:
 
     if not sets:
         return []
-    best, *rest = sorted(sets, key=lambda one: (-fitting(one), -len(one.keys)))
+    best, *others = sorted(sets, key=lambda one: (-fitting(one), -len(one.keys)))
     # An averaged copy may lack the buffers, which can be most of the names.
-    rivals = (one for one in rest if 3 * fitting(one) > fitting(best))
+    rivals = (one for one in others if 3 * fitting(one) > fitting(best))
     taken = set(best.keys.values())
     return [best, *(s for s in rivals if s.nest != best.nest or taken.isdisjoint(s.keys.values()))]

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_map
 
 from unlearnbench.errors import NotApplicable
-from unlearnbench.models.skipping import Call, Skipped, batch_length, template, watch
+from unlearnbench.models.skipping import Call, Skipped, current_batch, template, watch
 
 CONTAINERS = nn.Sequential | nn.ModuleList | nn.ModuleDict
 MAX_TRIES = 40
@@ -65,7 +65,7 @@ class LastBlock(nn.Module):
         for name, layer in zip(self.names, self.layers, strict=True):
             if skeleton.get_submodule(name) is not layer:  # a method has replaced it
                 skeleton.set_submodule(name, layer)
-        batch_length.set(len(input))
+        current_batch.set((len(input), input.device))
         with self.layers[0].register_forward_pre_hook(lambda _, given: (input, *given[1:])):
             features: Tensor = skeleton(input.new_zeros(len(input), 3, *skeleton.input_shape))
         return features
@@ -100,14 +100,13 @@ def last_block_at(
     encoder: nn.Module, block: str, two: dict[str, list[Call]], three: dict[str, list[Call]]
 ) -> LastBlock:
     start, layers = two[block][0].start, dict(encoder.named_modules())
-    device = next(encoder.parameters()).device
     before = [name for name, calls in two.items() if len(calls) == 1 and calls[0].end < start]
     after = [name for name, calls in two.items() if calls[0].start >= start]
     if not any(list(layers[name].parameters()) for name in before):
         raise ValueError("nothing would be frozen")
     replaced = {
         id(layers[name]): Skipped(
-            layers[name], tree_map(template, two[name][0].output, three[name][0].output), device
+            layers[name], tree_map(template, two[name][0].output, three[name][0].output)
         )
         for name in outermost(before)
     }

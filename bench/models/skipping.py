@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map
 
-batch_length: ContextVar[int] = ContextVar("batch_length")
+current_batch: ContextVar[tuple[int, torch.device]] = ContextVar("length and device")
 
 
 @dataclass
@@ -62,9 +62,9 @@ def template(of_two: Any, of_three: Any) -> Any:
 class Skipped(nn.Module):
     """Stands for a layer of the trunk. The net's code can still read that layer's attributes."""
 
-    def __init__(self, layer: nn.Module, output: Any, device: torch.device):
+    def __init__(self, layer: nn.Module, output: Any):
         super().__init__()
-        vars(self).update(_layer=layer, _output=output, _device=device)
+        vars(self).update(_layer=layer, _output=output)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(vars(self).get("_layer"), name)
@@ -73,10 +73,12 @@ class Skipped(nn.Module):
         return self
 
     def forward(self, *inputs: Any, **named: Any) -> Any:
+        length, device = current_batch.get()
+
         def made(part: Any) -> Any:
             if not isinstance(part, Zeros):
-                return part.clone() if isinstance(part, Tensor) else part
-            shape = [a + batch_length.get() * n for a, n in zip(part.fixed, part.each, strict=True)]
-            return torch.zeros(shape, dtype=part.dtype, device=self._device)
+                return part.to(device, copy=True) if isinstance(part, Tensor) else part
+            shape = [a + length * n for a, n in zip(part.fixed, part.each, strict=True)]
+            return torch.zeros(shape, dtype=part.dtype, device=device)
 
         return tree_map(made, self._output)

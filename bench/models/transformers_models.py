@@ -36,7 +36,9 @@ def library(what: object) -> Iterator[Any]:
     except Exception as error:  # each of its loaders has exceptions of its own
         cause = str(error).strip().partition("\n")[0][:300]
         if "trust_remote_code" in str(error):
-            cause = "it needs code of its own, which is never run; name the class as file.py:Class"
+            cause = (
+                "it needs code of its own, which is never run; make it in a function, file.py:make"
+            )
         raise BenchError(f"transformers cannot use {what}: {cause}") from error
     finally:
         if bars:
@@ -68,15 +70,19 @@ def saved_folder(path: Path) -> Path | None:
     return folder if (folder / "config.json").is_file() else None
 
 
-def read(folder: Path) -> nn.Module:
-    with library(folder) as transformers:
-        net, report = transformers.AutoModelForImageClassification.from_pretrained(
+def is_model(net: nn.Module) -> bool:
+    return hasattr(net, "base_model_prefix")
+
+
+def read(kind: Any, folder: Path) -> nn.Module:
+    with library(folder):
+        net, report = kind.from_pretrained(
             folder, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
         )
     # The library would fill a missing weight at random, and only warn.
-    for kind in "missing", "unexpected":
-        if names := sorted(report[f"{kind}_keys"]):
-            raise BenchError(f"{folder} does not fit its config.json: {names[0]} is {kind}")
+    for fault in "missing", "unexpected":
+        if names := sorted(report[f"{fault}_keys"]):
+            raise BenchError(f"{folder} does not fit {kind.__name__}: {names[0]} is {fault}")
     assert isinstance(net, nn.Module)
     return net
 

@@ -99,12 +99,15 @@ def source_of(own: SuiteConfig, model_classes: tuple[str, ...] = ()) -> Source:
     return replace(source, records=records, classes=classes, likely_orders=orders)
 
 
-def plan(dataset: Dataset, has_trainer: bool = False) -> Shares:
-    """Return each split's roles. The last split is scored, and those before it fill the others."""
+def plan(dataset: Dataset, whole_train: bool = False) -> Shares:
+    """Return each split's roles. The last split is scored, and those before it fill the others.
+
+    With `whole_train`, the train split fills no held-out role if there is another split.
+    """
     named = set(dataset.splits.tolist())
     if "all" in named and len(named) > 1:
         raise BenchError(f"{dataset.source.path}: some images have a split and some do not")
-    if has_trainer and named.isdisjoint({"all", "train"}):
+    if whole_train and named.isdisjoint({"all", "train"}):
         raise BenchError(f"`trainer` needs a train split, and {dataset.source.path} has none")
     *rest, scored = (name for name in ("all", "train", "validation", "test") if name in named)
     if not rest:
@@ -112,7 +115,7 @@ def plan(dataset: Dataset, has_trainer: bool = False) -> Shares:
     if len(rest) == 2:
         held_out = {"attack": 0.5, "validation": 0.5}
         return {"train": {"fit": 1}, "validation": held_out, "test": {"test": 1}}
-    if has_trainer:
+    if whole_train:
         # Attack images that only the original had seen would tell it from any reference, and
         # a method would be tuned on images that the model has memorised.
         return {"train": {"fit": 1}, scored: {"validation": 0.2, "attack": 0.3, "test": 0.5}}

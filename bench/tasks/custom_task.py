@@ -137,7 +137,7 @@ def custom_task(own: SuiteConfig, suite: Suite, setup: TaskOptions) -> Task:
         setup,
         source=source_of(own, make.class_names),
         preprocess=make.preprocess,
-        plan=partial(plan, has_trainer=bool(own.trainer)),
+        plan=partial(plan, whole_train=bool(own.trainer) or setup.kind(suite) != "classes"),
         forget=own.forget,
         models=models,
     )

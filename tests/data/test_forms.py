@@ -128,6 +128,10 @@ def test_images_are_named_by_their_ids_or_else_their_rows():
     assert np.array_equal(named.pixels()[named.names == "train-5"][0, ..., 0], train[5, :, 1:7, 0])
 
 
+def test_an_image_folder_keeps_its_files_names():
+    assert "train/bee/5.png" in read(image_folders()).names
+
+
 def test_an_array_of_images_with_an_array_of_labels():
     for name, array in zip("ab", SPLITS["train"], strict=True):
         np.save(name, array)

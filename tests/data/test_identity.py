@@ -112,6 +112,14 @@ def test_an_image_in_two_splits_or_classes_is_named(place, kind):
     assert set(dataset.names[copies]) == {f"{place}/copy.bmp", "train/bee/5.png"}
 
 
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [("id,scan,label\n0,7.png,x", "7.png"), ("row,id,label\n0,7,x", "7"), ("scan,label\n7,x", "7")],
+)
+def test_a_row_number_is_not_taken_for_the_images_name(text, name):
+    assert [row.image for row in read_rows(text.encode(), "f", ["label"])] == [name]
+
+
 def test_a_quoted_cell_may_span_lines():
     text = 'file,label,note\na.jpg,x,"blurred,\nb.jpg,y,fine"\nc.jpg,z,'
     rows = list(read_rows(text.encode(), "f", ["label"]))

@@ -101,6 +101,27 @@ def test_a_broken_trainer_is_named(trained, train, cause):
         task_of(trained, trainer=train).models.retrained(0)
 
 
+def test_a_trainer_that_saves_over_the_original_loses_nothing(trained):
+    task = task_of(
+        trained, trainer=lambda net, *_: torch.save(net.state_dict(), "before.pt") or net
+    )
+    before = Path("before.pt").read_bytes()
+    with pytest.raises(BenchError, match=r"wrote over .*before\.pt"):
+        task.models.retrained(0)
+    assert Path("before.pt").read_bytes() == before
+
+
+def test_a_trainers_settings_are_part_of_the_key(trained):
+    def made(settings):
+        def train(model, data, seed):
+            nn.init.constant_(model.fc.bias, settings["bias"])
+            return model
+
+        return task_of(trained, trainer=train).models.retrained(0).head().bias[0]
+
+    assert [made({"bias": bias}) for bias in (1, 2)] == [1, 2]
+
+
 class Brightness(nn.Module):
     """Tells the classes apart by their mean colour, and normalises its inputs itself."""
 

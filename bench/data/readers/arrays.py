@@ -10,6 +10,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from unlearnbench.data.names import some
 from unlearnbench.data.readers.file_tree import Tree
 from unlearnbench.data.source import SPLIT_NAMES, Array, Record, Source
 from unlearnbench.errors import BenchError
@@ -117,7 +118,7 @@ def read_array_files(path: Path, files: tuple[Path, ...], subject: str | None) -
         needed = {"images", "labels", *(["subjects"] if subject else [])}
         for split, part in (by_split(arrays, subject) or {"all": {}}).items():
             if absent := needed - part.keys():
-                names = ", ".join(name.rpartition("/")[2] for name in arrays)
+                names = some([name.rpartition("/")[2] for name in arrays], most=10)
                 raise BenchError(
                     f"{path} has the arrays {names}, and which are the {min(absent)} is not clear; "
                     "name them like `images` and `labels`, or `x_train` and `y_train`"

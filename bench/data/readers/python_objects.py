@@ -1,5 +1,6 @@
 """Data that is a Python object: a torch Dataset, a `datasets` Dataset, or a pair of arrays."""
 
+import os
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
@@ -33,6 +34,13 @@ def class_names(data: Any, label: str) -> tuple[str, ...]:
     return tuple(map(str, names)) or (() if inner is None else class_names(inner, label))
 
 
+def file_names(data: Any) -> list[str]:
+    """Return the paths of an `ImageFolder`'s images below its root, or nothing for other data."""
+    if not (hasattr(data, "class_to_idx") and hasattr(data, "samples")):
+        return []
+    return [Path(os.path.relpath(path, data.root)).as_posix() for path, _ in data.samples]
+
+
 def as_record(item: Any, where: str, label: str, subject: str | None) -> Record:
     if isinstance(item, tuple | list) and len(item) > 1:
         item = {"image": item[0], label: item[1]}
@@ -58,13 +66,14 @@ def read_object(data: Any, where: str, label: str, subject: str | None) -> Sourc
         return Source(Path(where), lambda: array_records("all", arrays, where), numbered=True)
     if hasattr(data, "batch_sampler"):  # a DataLoader
         data = data.dataset
-    classes = class_names(data, label)
+    classes, files = class_names(data, label), file_names(data)
     names = {str(number): name for number, name in enumerate(classes)}
 
     def records() -> Iterator[Record]:
         for number, item in enumerate(items_of(data, where)):
             record = as_record(item, f"{where}, item {number},", label, subject)
-            yield record._replace(label=names.get(record.label, record.label))
+            name = files[number] if files else record.id
+            yield record._replace(label=names.get(record.label, record.label), id=name)
 
     # 20 images miss a random flip once in a million times.
     for one, other in islice(zip(records(), records(), strict=True), 20):
