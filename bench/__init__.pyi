@@ -1,4 +1,6 @@
 from .api import evaluate as evaluate
+from .api import tune as tune
+from .api import unlearn as unlearn
 from .audits.audit import Audit as Audit
 from .audits.audit import AuditInputs as AuditInputs
 from .audits.audit import Missing as Missing
@@ -7,7 +9,7 @@ from .errors import NotApplicable as NotApplicable
 from .gate.check import Check as Check
 from .gate.check import Finding as Finding
 from .gate.thresholds import Rules as Rules
-from .jobs.search import Search as Search
+from .jobs.tuning.search import Search as Search
 from .models.classifier import Classifier as Classifier
 from .models.classifier import mark_middle as mark_middle
 from .models.muon import Muon as Muon

@@ -18,11 +18,14 @@ def run(arguments: argparse.Namespace) -> None:
         return
     import inspect
 
-    from unlearnbench.jobs.method_params import fields
+    from unlearnbench.jobs.method_params import fields, plain_type
+    from unlearnbench.jobs.tuning.space import declared
 
     method = find_method(arguments.name)
-    settings = fields(method).values()
+    settings, ranges = fields(method).values(), declared(method)
     print(inspect.getdoc(method.load()), getattr(method.load(), "paper", ""), sep="\n")
     print("Settings, before a suite's own:" if settings else "It has no settings.")
     for setting in settings:
-        print(f"  {setting}")
+        search = ranges.get(setting.name)
+        tuned = f"  (tuned from {search.low:g} to {search.high:g})" if search else ""
+        print(f"  {setting.replace(annotation=plain_type(setting.annotation))}{tuned}")

@@ -9,13 +9,14 @@ from unlearnbench.jobs.options import Options, add_flags, given_flags
 from unlearnbench.jobs.outputs import conclude
 from unlearnbench.jobs.project import make_options
 from unlearnbench.jobs.registry import find_suite
-from unlearnbench.jobs.scoring import score_checkpoint
+from unlearnbench.jobs.scoring import checkpoint_run
 from unlearnbench.system.files import public_word
 from unlearnbench.system.validation import split_commas
 from unlearnbench.tasks.custom_suite import SuiteConfig, define_suite
 from unlearnbench.tasks.suite import Suite
 
 DESCRIBING = [name for name, field in SuiteConfig.model_fields.items() if field.description]
+REPEATABLE = ("retrained", "attributes", "outputs")
 RUN_FLAGS = (
     "suite",
     "forget",
@@ -42,7 +43,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for name in DESCRIBING:
         flags = ["--before", "--checkpoint"] if name == "checkpoint" else [f"--{name}"]
         group.add_argument(
-            *flags, dest=f"own_{name}", help=SuiteConfig.model_fields[name].description
+            *flags,
+            dest=f"own_{name}",
+            metavar=name.upper(),
+            action="append" if name in REPEATABLE else "store",
+            help=SuiteConfig.model_fields[name].description,
         )
 
 
@@ -66,13 +71,15 @@ def run(arguments: argparse.Namespace) -> int:
         raise BenchError("--name must have 1 to 100 characters")
     rows = split_commas(arguments.rows) if (arguments.rows or "").strip(", ") else None
     command = shlex.join(["unlearnbench", *map(public_word, arguments.words)])
-    run, result = score_checkpoint(
+    run = checkpoint_run(
         arguments.after,
         suite,
         options,
         name=arguments.name,
         rows=rows,
-        command=command,
         require_absence=not arguments.allow_recovery,
     )
+    result = run.run(run.jobs[0].but(command=command))
+    if result.card is None:
+        raise BenchError(result.message)
     return conclude(run.summary([result]), run.gate, run.options)

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from unlearnbench.jobs.tuning.saved import Tuned
 from unlearnbench.results.fields import Depth
 from unlearnbench.results.job_result import JobResult, JobStatus
 from unlearnbench.results.scorecard import label_of, settings_as_typed
@@ -24,6 +25,7 @@ class Job(BaseModel):
     explicit: dict[str, Any] = {}  # the settings of --param, as they were typed
     recorded: dict[str, Any] = {}  # the same settings, as the scorecard shows them
     project_params: dict[str, Any] = {}  # the `params` of [tool.unlearnbench]
+    tuned: dict[str, Tuned] = {}  # what `tune` saved for this suite and method, by file name
     seed: int = 0
     audits: Depth = "default"
     named_audits: tuple[str, ...] = ()

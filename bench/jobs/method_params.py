@@ -48,6 +48,10 @@ def fields(method: Plugin) -> Mapping[str, inspect.Parameter]:
     kind = method.load()
     if not isinstance(kind, type) or not any(hasattr(kind, n) for n in ("unlearn", "network")):
         raise MethodError(f"{method.name} must be a class with a method unlearn(model, request)")
+    return signature_of(kind)
+
+
+def signature_of(kind: type) -> Mapping[str, inspect.Parameter]:
     try:
         signature = inspect.signature(kind, eval_str=True)
     except NameError:  # a type that is imported for checkers alone

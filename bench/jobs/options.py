@@ -48,6 +48,7 @@ class Options(BaseModel):
     )
     summary: Path | None = option(None, "FILE", "write a Markdown summary, for a pull request")
     scorecards: Path = option(Path("scorecards"), "DIR", "where scorecards go")
+    tuned: Path | None = option(Path("tuned"), "DIR", "where `tune` saves the best settings")
     # The project's own defaults, as params.SUITE.METHOD.NAME. They have no flag.
     params: dict[str, dict[str, dict[str, Any]]] = {}
 

@@ -14,6 +14,7 @@ from unlearnbench.jobs.method_params import Point
 from unlearnbench.jobs.options import Options
 from unlearnbench.jobs.registry import find_method
 from unlearnbench.jobs.suite_choice import choose_suites, protocol_flags, task_options
+from unlearnbench.jobs.tuning.saved import find_tuned
 from unlearnbench.results.scorecard import settings_as_typed
 from unlearnbench.system.imports import (
     AUDITS,
@@ -119,6 +120,7 @@ class Plan:
             explicit=point[0],
             recorded=point[1],
             project_params=options.params,
+            tuned=find_tuned(options.tuned, suite, method),
             seed=seed,
             audits="full" if "full" in options.audits else "default",
             named_audits=tuple(options.named_audits),

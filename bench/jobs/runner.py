@@ -8,16 +8,17 @@ from typing import Any
 from unlearnbench.errors import BenchError, MethodError, NotApplicable
 from unlearnbench.evaluation.auditing import Auditor
 from unlearnbench.evaluation.build_scorecard import build_scorecard
-from unlearnbench.evaluation.evaluator import Evaluator
 from unlearnbench.evaluation.method_errors import GRACE, as_method_error
 from unlearnbench.evaluation.references import ExistingModel, Original
 from unlearnbench.evaluation.support import require_support
 from unlearnbench.jobs import method_params as params
 from unlearnbench.jobs.job import Job
+from unlearnbench.jobs.kept_round import KeepingEvaluator
 from unlearnbench.jobs.provenance import fingerprint
 from unlearnbench.jobs.registry import find_method, find_suite
+from unlearnbench.jobs.tuning.saved import file_name, protocol_key
 from unlearnbench.results.job_result import JobResult
-from unlearnbench.results.scorecard import Method, Scorecard
+from unlearnbench.results.scorecard import Method, Scorecard, Tuning
 from unlearnbench.runtime.seeding import isolated
 from unlearnbench.system.files import read_toml
 from unlearnbench.system.hashing import code_digest, digest
@@ -41,9 +42,10 @@ def import_method(method: Plugin) -> Plugin:
 class Prepared:
     """A job's method, ready to run."""
 
-    evaluator: Evaluator
+    evaluator: KeepingEvaluator
     unlearner: Unlearner | ExistingModel
     record: Method
+    tuning: Tuning | None = None
 
 
 class Runner:
@@ -51,9 +53,9 @@ class Runner:
         """`methods` and `suites` are objects of the caller's, which no spec could find."""
         self.methods = {method.name: method for method in methods}
         self.suites = {suite.name: suite for suite in suites}
-        self._latest: tuple[object, Evaluator] | None = None
+        self._latest: tuple[object, KeepingEvaluator] | None = None
 
-    def evaluator(self, job: Job) -> Evaluator:
+    def evaluator(self, job: Job) -> KeepingEvaluator:
         """Only the latest task stays in memory, since a plan runs one suite after another."""
         key = job.suite_spec, job.task, job.with_references
         if self._latest is None or self._latest[0] != key:
@@ -61,18 +63,27 @@ class Runner:
             suite = self.suites.get(job.suite) or find_suite(job.suite_spec, job.base)[1]
             with isolated(0):
                 task = suite.build(suite, job.task)
-            self._latest = key, Evaluator(task, with_references=job.with_references)
+            self._latest = key, KeepingEvaluator(task, with_references=job.with_references)
         return self._latest[1]
 
     def plugin(self, job: Job) -> Plugin:
         return import_method(self.methods.get(job.method) or find_method(job.method_spec))
 
+    def tuned_file(self, job: Job) -> str:
+        return file_name(job.suite, protocol_key(self.evaluator(job).task.protocol), job.method)
+
     def defaults(self, job: Job) -> dict[str, Any]:
-        """Return the suite's settings for the method, overridden by the project's."""
-        task, found = self.evaluator(job).task, dict[str, Any]()
-        for table in read_toml(task.suite.params) if task.suite.params else {}, job.project_params:
-            found |= params.defaults(table, job.suite, task.train, job.method)
-        return params.typed(self.plugin(job), found, f"the settings for {job.suite}")
+        """Return the suite's settings for the method, then the tuned ones, then the project's."""
+        task, plugin, file = self.evaluator(job).task, self.plugin(job), self.tuned_file(job)
+        tables = read_toml(task.suite.params) if task.suite.params else {}, job.project_params
+        suites, projects = (params.defaults(t, job.suite, task.train, job.method) for t in tables)
+        tuned = job.tuned[file].settings if file in job.tuned else {}
+        where = f"the settings for {job.suite}"
+        return (
+            params.typed(plugin, suites, where)
+            | params.typed(plugin, tuned, f"the tuned settings in {file}")
+            | params.typed(plugin, projects, where)
+        )
 
     def prepare(self, job: Job) -> Prepared:
         plugin = self.plugin(job)  # a broken method fails before the data is read
@@ -89,7 +100,8 @@ class Runner:
             explicit=job.recorded,
             code=digest("reference") if is_reference else code_digest([type(unlearner)]),
         )
-        return Prepared(self.evaluator(job), unlearner, record)
+        tuned = job.tuned.get(self.tuned_file(job)) if plugin.instance is None else None
+        return Prepared(self.evaluator(job), unlearner, record, tuned.budget if tuned else None)
 
     def measure(self, job: Job, prepared: Prepared | None = None) -> Scorecard:
         prepared = prepared or self.prepare(job)
@@ -104,7 +116,7 @@ class Runner:
             card = build_scorecard(
                 task, result, references, auditor, prepared.record, seed, job.repeat_command()
             )
-        card.fingerprint = fingerprint(job, task, prepared.record)
+        card.fingerprint, card.tuning = fingerprint(job, task, prepared.record), prepared.tuning
         return card
 
     def attempt(self, job: Job) -> JobResult:

@@ -1,0 +1,76 @@
+"""Turn the gate's margins on one scorecard into one number.
+
+Margins have different units, so they are not added across stages. A trial is ranked first by the
+earliest stage that it fails, and then by how far it falls short there.
+"""
+
+from collections.abc import Sequence
+from enum import IntEnum
+
+from unlearnbench.jobs.tuning.saved import Strength, Trial
+from unlearnbench.results.scorecard import CheckResult, Scorecard
+
+OBJECTIVE = "the gate's margins"
+FIGURES = ("fa", "ra", "worst_drop")
+WRECKED = 10  # points beyond the limit; a model that has lost more is too strong, whatever its FA
+AUDIT_POINTS = 10  # an audit's margin is on a scale of about 1, and accuracy's is in points
+
+
+class Stage(IntEnum):
+    ERROR = 0
+    COST = 1
+    ACCURACY = 2  # it forgets, retains and spares each group; the margins are in points
+    REQUIRED = 3
+    OTHERS = 4
+    PASSES = 5
+
+
+def value_at(stage: Stage, margin: float) -> float:
+    """Return a number between `stage` and the next, which rises with `margin`."""
+    return stage + 0.5 + 0.5 * margin / (10 + abs(margin))
+
+
+def is_accuracy(check: CheckResult) -> bool:
+    return check.group in ("forgets", "retains") or check.name == "fairness-drop"
+
+
+def shortfall(checks: Sequence[CheckResult]) -> float:
+    """Return the sum of the failing margins. A failure without one counts as a wide miss."""
+    failing = (check.margin for check in checks if check.status == "fail")
+    return sum(100 if margin is None else max(-margin, 1e-6) for margin in failing)
+
+
+def strength(accuracy: Sequence[CheckResult], required: Sequence[CheckResult]) -> Strength | None:
+    kept = shortfall([check for check in accuracy if check.group == "forgets"])
+    harm = shortfall([check for check in accuracy if check.group != "forgets"])
+    if harm and harm >= min(kept, WRECKED):
+        return "too strong"
+    return "too weak" if kept or shortfall(required) else None
+
+
+def failure(message: str) -> Trial:
+    """Return the trial of a method that gave no model. Most often it has diverged."""
+    note = message.partition("\n")[0]
+    return Trial(outcome="error", value=0, strength="too strong", note=note)
+
+
+def assess(card: Scorecard, *, accuracy_only: bool = False) -> Trial:
+    """Return the trial that a judged scorecard amounts to."""
+    accuracy = [check for check in card.checks if is_accuracy(check)]
+    rest = [check for check in card.checks if not is_accuracy(check) and not accuracy_only]
+    required = [check for check in rest if check.group in card.required]
+    stages = {Stage.ACCURACY: accuracy, Stage.REQUIRED: required, Stage.OTHERS: rest}
+    room = sum(check.margin or 0 for check in accuracy)
+    room += AUDIT_POINTS * sum(check.margin or 0 for check in required)
+    stage, margin = next(
+        ((stage, -shortfall(checks)) for stage, checks in stages.items() if shortfall(checks)),
+        (Stage.PASSES, room),
+    )
+    failing = dict.fromkeys(c.group for c in (*accuracy, *rest) if c.status == "fail")
+    return Trial(
+        outcome="fails" if failing else "passes",
+        value=value_at(stage, margin),
+        strength=strength(accuracy, required),
+        note=", ".join(failing),
+        figures={name: value for name in FIGURES if (value := card.metrics.get(name)) is not None},
+    )

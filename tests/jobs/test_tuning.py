@@ -1,0 +1,225 @@
+"""The tuner: its search, what it saves, and what it survives."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import pytest
+import torch
+from cards import make_card
+from hypothesis import given
+from hypothesis import strategies as st
+from support import cli, flat, write
+
+from unlearnbench import BenchError, Search, evaluate, tune
+from unlearnbench.api import as_plugin
+from unlearnbench.evaluation.feature_cache import Activations
+from unlearnbench.jobs.tuning.objective import assess
+from unlearnbench.jobs.tuning.proposals import propose
+from unlearnbench.jobs.tuning.saved import Trial, read_tuned
+from unlearnbench.jobs.tuning.space import Axis, space_of
+from unlearnbench.methods.finetune import Finetune
+from unlearnbench.results.scorecard import CheckResult
+
+CALLS = []
+
+
+@dataclass(frozen=True)
+class Lower:
+    """It lowers the forgotten class's logit. Above 100 it also loses another class."""
+
+    by: Annotated[float, Search(0.01, 1e4, stronger="higher")] = 0.1
+    idle: Annotated[int, Search(1, 8)] = 2
+
+    @torch.no_grad()
+    def unlearn(self, model, request):
+        CALLS.append(self)
+        model.bias()[request.forget_classes] -= self.by
+        model.bias()[0] -= max(0, self.by - 100)
+        return model
+
+
+@pytest.fixture(autouse=True)
+def bias_is_free():
+    """Let `Lower` pass the gate, and count its calls afresh."""
+    CALLS.clear()
+    write("limits.toml", "bsc = 0\nmbg = 0\nmbs = 0\nbias_gap = inf\ncost = inf")
+    write("pyproject.toml", "[tool.unlearnbench]\nthresholds = 'limits.toml'")
+
+
+def test_later_runs_take_the_tuned_settings_on_that_protocol_alone():
+    assert not evaluate(Lower).passed
+    tuned, card = tune(Lower, trials=6), evaluate(Lower)
+    assert card.passed and card.method.params == tuned.settings
+    assert card.method.explicit == {} and card.tuning.trials == 6
+    for other in {"forget": ["5"]}, {"train": "head"}:
+        card = evaluate(Lower, **other)
+        assert (card.method.params["by"], card.tuning) == (0.1, None)
+    assert evaluate(Lower, params={"by": 7}).method.params["by"] == 7
+    assert evaluate(Lower(by=3)).tuning is None
+
+
+def test_tuning_reads_no_test_image(digits, monkeypatch):
+    read, start = set(), Activations.__init__
+
+    def noting(self, network, task, index):
+        read.update(index.tolist())
+        start(self, network, task, index)
+
+    monkeypatch.setattr(Activations, "__init__", noting)
+    tune(Lower, trials=1, params={"by": 30}, require="recovery")
+    assert read >= set(digits.task.roles["validation"].tolist())
+    assert read.isdisjoint(digits.task.roles["test"].tolist())
+
+
+def test_a_resumed_study_goes_on_as_if_it_had_not_stopped():
+    whole = tune(Lower, trials=8, tuned=None)
+    assert not Path("tuned").exists()
+    CALLS.clear()
+    resumed = [tune(Lower, trials=count) for count in (5, 8, 8)][-1]
+    assert len(CALLS) == 8
+    assert [t.settings for t in resumed.trials] == [t.settings for t in whole.trials]
+
+
+def test_a_new_study_starts_from_the_last_best_and_adds_to_the_budget():
+    first = tune(Lower, trials=6)
+    second = tune(Lower, trials=1, seed=1)
+    assert second.settings == first.settings and second.budget.trials == 7
+
+
+def test_a_poor_trial_gets_no_audit_and_no_second_seed():
+    tuned = tune(Lower, trials=6, require="recovery")
+    notes = [trial.note for trial in tuned.trials]
+    assert notes[0] == "forgets" and "recovery" in notes
+    assert len(CALLS) == 6  # the audits took the model that was there
+    CALLS.clear()
+    tune(Lower, trials=10, seeds=2, tuned=None)
+    assert 10 < len(CALLS) < 20
+
+
+def test_what_the_user_sets_is_held_fixed():
+    assert {t.settings["idle"] for t in tune(Lower, trials=8, params={"idle": 5}).trials} == {5}
+    write("pyproject.toml", "[tool.unlearnbench.params.digits.biasshift]\nbeta = 9")
+    assert "holds beta fixed" in flat(cli("tune", "--suite=digits", "--method=biasshift", code=1))
+
+
+FRAGILE = """
+import os, time
+from dataclasses import dataclass
+
+@dataclass
+class Fragile:
+    lr: float = 3000.0
+    def unlearn(self, model, request):
+        if self.lr > 2000: os._exit(3)
+        if self.lr > 500: time.sleep(600)
+        if self.lr > 200: raise ValueError("too hot")
+        model.head.bias.data[request.forget_classes] -= self.lr
+        return model
+"""
+
+
+def test_a_study_outlives_a_crash_a_hang_and_an_error(lbhr):
+    write("fragile.py", FRAGILE)
+    flags = "--method=fragile.py:Fragile", "--trials=4", "--time-limit=1"
+    cli("tune", "--suite=digits", *flags)
+    (file,) = Path("tuned").iterdir()
+    tuned = read_tuned(file)
+    for trial, cause in zip(tuned.trials, ["exit code 3", "time limit", "too hot"], strict=False):
+        assert trial.outcome == "error" and cause in trial.note
+    assert tuned.trials[3].outcome == "passes" and tuned.settings == tuned.trials[3].settings
+
+
+def test_two_workers_share_the_trials_of_a_study(lbhr):
+    cli("tune", "--suite=digits", "--method=biasshift,pe", "--trials=5", "--workers=2")
+    (file,) = Path("tuned").iterdir()
+    assert len({trial.settings["beta"] for trial in read_tuned(file).trials}) == 5
+
+
+def test_a_trial_over_the_ceiling_on_cost_is_shortened_and_never_saved(monkeypatch):
+    @dataclass(frozen=True)
+    class Slow(Lower):
+        epochs: Annotated[float, Search(0.01, 10)] = 4
+
+    def timed(call, device):
+        return call(), 100 * CALLS[-1].epochs
+
+    monkeypatch.setattr("unlearnbench.evaluation.unlearning.timed", timed)
+    monkeypatch.setattr("unlearnbench.models.trained.estimate_seconds", lambda *_: 200)
+    tuned = tune(Slow, trials=2, max_cost=0.5, params={"by": 30})
+    assert tuned.trials[0].note == "--max-cost" and tuned.settings["epochs"] == 0.8
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"trials": 0}, "from 1 to 1000"),
+        ({"max_cost": float("nan")}, "above 0"),
+        ({"split": "test"}, "validation split alone"),
+        ({"method": "pe"}, "no setting to tune"),
+        ({"method": Lower()}, "name or class"),
+    ],
+)
+def test_bad_input_is_refused(options, cause):
+    with pytest.raises(BenchError, match=cause):
+        tune(**{"method": Lower} | options)
+
+
+def test_a_damaged_file_is_named_and_kept():
+    tune(Lower, trials=1)
+    (file,) = Path("tuned").iterdir()
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"settings": {"bye": 1}}))
+    with pytest.raises(BenchError, match=f"{file.name}.*did you mean 'by'"):
+        evaluate(Lower)
+    file.write_text("{")
+    with pytest.raises(BenchError, match=file.name):
+        tune(Lower, trials=1)
+    assert file.read_text() == "{"
+
+
+def test_ranges_are_inherited_widened_or_guessed():
+    @dataclass(frozen=True)
+    class Slower(Finetune):
+        lr: float = 1e-7
+
+    @dataclass
+    class Plain:
+        lr: float = 0.1
+        momentum: float = 0.9
+        steps: int = 3
+        unlearn = Lower.unlearn
+
+    lr = space_of(as_plugin(Slower), vars(Slower()))["lr"].search
+    assert (lr.low, lr.high, lr.stronger) == (1e-7, 1, "higher")
+    guessed = space_of(as_plugin(Plain), vars(Plain()))
+    assert set(guessed) == {"lr", "momentum"} and guessed["momentum"].search.high < 1
+
+
+@given(st.floats(-5.5, -0.5), st.sampled_from(["higher", "lower"]))
+def test_bisection_finds_a_narrow_band_anywhere_in_six_decades(exponent, stronger):
+    space, trials = {"x": Axis(Search(1e-6, 1, stronger=stronger), False)}, []
+    for _ in range(7):
+        settings = propose(space, [{"x": 1e-3}], trials, [])
+        ratio = settings["x"] / 10**exponent
+        if 1 / 1.3 <= ratio <= 1.3:
+            return
+        strength = "too strong" if (ratio > 1) == (stronger == "higher") else "too weak"
+        trials.append(Trial(settings=settings, outcome="fails", value=2.0, strength=strength))
+    pytest.fail(f"the band was missed: {trials}")
+
+
+def test_trials_rank_by_the_first_stage_that_they_fail():
+    def value(**margins):
+        groups = {"forgets": 1, "recovery": 0.1, "head-bias": 0.1} | margins
+        checks = [
+            CheckResult(group=g, name=g, status="fail" if m < 0 else "pass", message="", margin=m)
+            for g, m in groups.items()
+        ]
+        return assess(make_card(checks=checks, required=["recovery"])).value
+
+    worst_first = [
+        *(value(forgets=-90), value(forgets=-0.1), value(recovery=-50), value(recovery=-0.1)),
+        *(value(**{"head-bias": -900}), value(forgets=0), value(), value(recovery=0.5)),
+    ]
+    assert worst_first == sorted(set(worst_first))
