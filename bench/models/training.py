@@ -65,14 +65,14 @@ class Trainer:
         state = {**self.model.state_dict(), "epochs_done": torch.tensor(epochs_done)}
         for number, parameter in enumerate(self.parameters):
             state[f"momentum.{number}"] = self.optimizer.state[parameter]["momentum_buffer"]
-        write_file(path, save({name: value.contiguous() for name, value in state.items()}))
+        write_file(path, save({name: value.cpu().contiguous() for name, value in state.items()}))
         cache.record_checksum(path)
 
     def resume(self, path: Path) -> int:
         with suppress(*cache.MISSING_OR_DAMAGED):
-            state = load_file(cache.verified(path), device=str(self.images.device))
+            state = load_file(cache.verified(path))
             for number, parameter in enumerate(self.parameters):
-                buffer = state.pop(f"momentum.{number}").clone()
+                buffer = state.pop(f"momentum.{number}").to(self.images.device, copy=True)
                 self.optimizer.state[parameter]["momentum_buffer"] = buffer
             epochs_done = int(state.pop("epochs_done"))
             self.model.load_state_dict(state)
@@ -94,7 +94,7 @@ class Trainer:
                 )
                 if self.steps > 50:  # shorter epochs take less time than their checkpoints
                     self.save(checkpoint, epoch + 1)
-        state = self.model.state_dict().items()
+        state = self.model.cpu().state_dict().items()
         path.write_bytes(save({k: v.half() if v.is_floating_point() else v for k, v in state}))
         for file in checkpoint, cache.checksum_file(checkpoint):
             file.unlink(missing_ok=True)

@@ -9,6 +9,9 @@ from torch import Tensor
 
 from unlearnbench.errors import BenchError, unknown
 
+# CUDA has copied the source when a non-blocking upload returns. MPS reads it later, by which time
+# a temporary tensor may have been freed.
+COPIES_SOURCE = {"cuda"}
 PRECISIONS = ("auto", "float32", "mixed")
 
 
@@ -27,8 +30,8 @@ def has_mps() -> bool:
 
 
 def upload(tensor: Tensor, device: torch.device) -> Tensor:
-    """Move a tensor to the device. Only CUDA may go on without waiting: it copies the source."""
-    return tensor.to(device, non_blocking=device.type == "cuda")
+    """Move a tensor to the device, without waiting for the device where that is safe."""
+    return tensor.to(device, non_blocking=device.type in COPIES_SOURCE)
 
 
 def choose_device(name: str | None = None) -> torch.device:
