@@ -25,6 +25,10 @@ from unlearnbench.system.hashing import digest
 HARMLESS = re.compile(r"(criterion|loss\w*)\..*|(.*\.)?total_(ops|params)")
 # The classifiers on which GoogLeNet and Inception compute extra losses in training.
 AUXILIARY = ("AuxLogits", "aux1", "aux2")
+OTHER_KINDS = {
+    "lora_A": "it holds LoRA adapters; merge them into the weights, as `merge_and_unload()` does",
+    ".zero_point": "it is quantised; give the model as it was in floating point",
+}
 
 
 class Checkpoint:
@@ -93,6 +97,8 @@ class Checkpoint:
             net.load_state_dict(self.weights, strict=True)
         except RuntimeError as error:
             causes = " ".join(line.strip()[:200] for line in str(error).splitlines()[1:4])
+            names = " ".join(self.weights)
+            causes = next((cause for mark, cause in OTHER_KINDS.items() if mark in names), causes)
             raise BenchError(f"{self.where} does not fit the architecture: {causes}") from error
         for name, value in self.weights.items():
             if value.isnan().any():

@@ -19,7 +19,14 @@ from unlearnbench.system.files import publish, read_text, writing
 from unlearnbench.system.hashing import file_digest
 
 TORCH_SUFFIXES = (".pt", ".pth", ".ckpt", ".bin", ".tar")
-IN_A_FOLDER = ("*.safetensors.index.json", "*.index.json", "*.safetensors", "*model*.bin", "*.pt*")
+IN_A_FOLDER = (
+    "model.safetensors",
+    "*.safetensors.index.json",
+    "*.index.json",
+    "*.safetensors",
+    "*model*.bin",
+    "*.pt*",
+)
 CONFIGS = ("config.json", "preprocessor_config.json")
 NOT_WEIGHTS = {
     b"version https://git-lfs": "is a Git LFS pointer, not the weights; run `git lfs pull`",

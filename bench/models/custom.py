@@ -22,6 +22,8 @@ from unlearnbench.models.headless import (
     NormalizeGrey,
     gives,
     joined_head,
+    layers_in_order,
+    linear_at,
     resize_heads,
 )
 from unlearnbench.models.key_matching import Weights
@@ -65,7 +67,7 @@ class CustomArchitecture:
             keys |= {name: value for name, value in library.items() if name != "resize"}
         keys |= given
         if "size" not in keys:
-            raise BenchError(f"`size` must give the side of {self.name}'s input, such as 224")
+            raise BenchError(f"how {self.name}'s images are resized is not known; give `size`")
         self.preprocess = Preprocess(keys["size"], keys["resize"], keys["interpolation"])
         suggested = (library["mean"], library["std"]) if library else None
         self.normalization = Normalization(keys["mean"], keys["std"], "mean" in given, suggested)
@@ -113,8 +115,12 @@ class CustomArchitecture:
         return saved is not None and transformers_models.is_model(self.blank)
 
     def files(self, path: Path) -> CheckpointFiles:
-        files = CheckpointFiles(path)
-        return CheckpointFiles(files.main.parent) if self.is_transformers(files) else files
+        """Return the files at `path`. In a `transformers` folder, the weights stand for all."""
+        named = CheckpointFiles(path)
+        whole = CheckpointFiles(named.main.parent) if self.is_transformers(named) else named
+        if whole.main != named.main:
+            raise BenchError(f"transformers reads {whole.main} in place of {path}; move one away")
+        return whole
 
     def checkpoint(self, content: Any, where: object) -> tuple[nn.Module, Checkpoint]:
         """Return an unfilled net whose heads fit `content`, and its weights in `content`."""
@@ -127,14 +133,19 @@ class CustomArchitecture:
     def read(self, files: CheckpointFiles) -> tuple[nn.Module, Weights]:
         """Return the user's own net with these weights, and the auxiliary weights that it lacks."""
         content = files.read()  # first, since it says best what is wrong with a file
-        if not self.is_transformers(files):
+        if self.is_transformers(files):
+            net, weights = self.blank, None
+        else:
             net, found = self.checkpoint(content, files.path)
-            found.load_into(net)
-            return net, found.auxiliary
+            if not (found.unmatched and transformers_models.is_model(net)):
+                found.load_into(net)
+                return net, found.auxiliary
+            transformers_models.set_outputs(net, linear_at(net, self.heads[0]).out_features)
+            weights = found.weights
         with isolated(0):
-            net = transformers_models.read(type(self.blank), files.path)
+            net = transformers_models.read(net, files.path, weights)
         Checkpoint(net.state_dict(), net, files.path).load_into(net)  # which refuses NaN
-        return net.eval(), {}
+        return net, {}
 
     def classifier(self, net: nn.Module, where: object) -> Classifier:
         """Take `net` apart into the one model shape, and check that its outputs stay the same."""
@@ -156,22 +167,3 @@ class CustomArchitecture:
         code = code_digest(type(module) for module in self.blank.modules())
         inputs = repr(self.preprocess), self.normalization.mean, self.normalization.std
         return digest(code, stable_repr((self.blank, self.source.arguments)), self.middle, inputs)
-
-
-def layers_in_order(net: nn.Module, inputs: Tensor) -> list[str]:
-    """Run `net`, and return the names of its linear and convolutional layers as they ran."""
-    ran: list[tuple[str, int]] = []
-    hooks = [
-        layer.register_forward_hook(lambda _, __, out, name=name: ran.append((name, len(out))))
-        for name, layer in net.named_modules()
-        if name and isinstance(layer, nn.Linear | nn.Conv2d)
-    ]
-    try:
-        net(inputs)
-    finally:
-        for hook in hooks:
-            hook.remove()
-    # With `view(-1, 784)`, a net for grey images takes each colour for an image of its own.
-    if ran and ran[-1][1] == 3 * len(inputs):
-        raise ValueError("it gives three outputs for each image")
-    return [name for name, _ in ran]

@@ -48,7 +48,8 @@ class CustomFormat:
         self.architecture, self.files, self.images = original.architecture, original.files, images
         self.classes, self.forget, self.outputs = images.dataset.classes, forget, list(outputs)
         self.protected, self.width = protected, original.outputs
-        if len(outputs or range(self.width)) != len(self.classes):
+        self.binary = (self.width, len(self.classes), self.outputs) == (1, 2, [])
+        if not self.binary and len(outputs or range(self.width)) != len(self.classes):
             told = "`outputs` lists" if outputs else f"{self.files.path} has"
             raise BenchError(
                 f"{told} {len(outputs) or self.width} outputs, but the data has "
@@ -66,7 +67,9 @@ class CustomFormat:
     ) -> LazyModel:
         count = model.head.out_features
         rows: Sequence[int | None] = self.outputs
-        if not rows:
+        if self.binary and count == 1:
+            rows = [0, 1]
+        elif not rows:
             rows = retained_rows(count, names, self.classes, self.forget, files.path)
         elif names or count != self.width or max(self.outputs) >= count:
             raise BenchError(
@@ -109,7 +112,7 @@ class CustomFormat:
         """Write a method's result in the original's format. `level` is what the method trained."""
         self.check_output(path)
         architecture, net = self.architecture, self.native(self.files.path)
-        heads, rows = architecture.heads, self.outputs or list(range(self.width))
+        heads, rows = architecture.heads, self.outputs or list(range(len(self.classes)))
         with isolated(0), torch.no_grad():
             net.load_state_dict(export.encoder_weights(result, level, self.original), strict=False)
             split_head(export.folded_head(result, joined_head(net, heads), rows), net, heads)

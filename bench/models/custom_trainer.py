@@ -26,7 +26,7 @@ from unlearnbench.models.custom_format import CustomFormat
 from unlearnbench.models.function_digest import source_digest, state_digest
 from unlearnbench.models.headless import resize_heads
 from unlearnbench.models.model_set import LazyModel
-from unlearnbench.models.transformers_models import is_model
+from unlearnbench.models.transformers_models import set_outputs
 from unlearnbench.runtime.seeding import isolated
 from unlearnbench.runtime.timing import off_the_clock, timed
 from unlearnbench.system import cache
@@ -105,9 +105,7 @@ class CustomTrainer:
         kinds = ["weight"] if head.bias is None else ["weight", "bias"]
         shapes = {f"{name}.{kind}": rows for name in architecture.heads for kind in kinds}
         resize_heads(net, architecture.heads, shapes)
-        if is_model(net):  # its built-in loss reads the number of classes here
-            for holder in (net, net.config):
-                holder.num_labels = self.models.width  # type: ignore[assignment, union-attr]
+        set_outputs(net, self.models.width)
         return net
 
     def _write(self, seed: int, path: Path) -> None:

@@ -69,6 +69,8 @@ def folded_head(result: Classifier, whole: nn.Linear, rows: Sequence[int]) -> nn
         weight, bias = weight @ matrix.T, bias + weight @ offset
     if weight.shape != (len(rows), whole.in_features):
         raise refusal(f"the method changed the head's shape to {tuple(weight.shape)}")
+    if whole.out_features == 1:  # the one logit is the second class's lead
+        weight, bias, rows = weight.diff(dim=0), bias.diff(), [0]
     if whole.bias is None and bias.abs().max() > TOLERANCE:
         raise refusal("it needs a bias in the head, and your model's head has none")
     folded = linear(whole.weight, whole.bias)
@@ -86,7 +88,7 @@ def close(found: Tensor, expected: Tensor) -> bool:
 def check_same(
     result: Classifier, level: str, original: LazyModel, folded: Classifier, batches: list[Tensor]
 ) -> None:
-    """Raise unless the folded model gives the result's logits on these images."""
+    """Raise unless the folded model gives the result's log-probabilities on these images."""
     frozen = original.model.encoder if level == "head" else nn.Identity()
     frozen = original.halves[0] if level == "last-block" else frozen
     folded = folded.to(original.device)
@@ -95,7 +97,7 @@ def check_same(
             expected = result(frozen(images).to(result.head.weight)).to(images)
             if not expected.isfinite().all():
                 raise refusal("its outputs hold NaN or infinity")
-            if not close(folded(images), expected):
+            if not close(folded(images).log_softmax(1), expected.log_softmax(1)):
                 raise refusal(
                     "its weights alone do not give its outputs; the method added a hook, a layer "
                     "or a step that your architecture does not have"

@@ -53,6 +53,25 @@ class Headless(nn.Module):
         return torch.cat([tap.seen.pop() for tap in taps if isinstance(tap, Tap)], -1)
 
 
+def layers_in_order(net: nn.Module, inputs: Tensor) -> list[str]:
+    """Run `net`, and return the names of its linear and convolutional layers as they ran."""
+    ran: list[tuple[str, int]] = []
+    hooks = [
+        layer.register_forward_hook(lambda _, __, out, name=name: ran.append((name, len(out))))
+        for name, layer in net.named_modules()
+        if name and isinstance(layer, nn.Linear | nn.Conv2d)
+    ]
+    try:
+        net(inputs)
+    finally:
+        for hook in hooks:
+            hook.remove()
+    # With `view(-1, 784)`, a net for grey images takes each colour for an image of its own.
+    if ran and ran[-1][1] == 3 * len(inputs):
+        raise ValueError("it gives three outputs for each image")
+    return [name for name, _ in ran]
+
+
 def linear_at(net: nn.Module, name: str) -> nn.Linear:
     layer = net.get_submodule(name)
     assert isinstance(layer, nn.Linear)
@@ -111,7 +130,8 @@ def gives(output: object, logits: Tensor) -> bool:
     """Whether a net's output holds these logits, their softmax or their sigmoid."""
     forms = logits, logits.softmax(-1), logits.log_softmax(-1), logits.sigmoid()
     return logits.ndim == 2 and any(
-        found.shape == form.shape and torch.allclose(found, form, 1e-3, 1e-4)
+        found.squeeze().shape == form.squeeze().shape
+        and torch.allclose(found.squeeze(), form.squeeze(), 1e-3, 1e-4)
         for found in tensors_in(output)
         for form in forms
     )
@@ -120,7 +140,14 @@ def gives(output: object, logits: Tensor) -> bool:
 @torch.no_grad()
 def reorder_rows(model: Classifier, rows: Sequence[int | None]) -> Classifier:
     """Return the model with row `rows[n]` for class n. A class without a row is never predicted."""
-    head, there = model.head, torch.tensor([row is not None for row in rows])
+    head = model.head
+    if head.out_features == 1 and list(rows) == [0, 1]:
+        # One logit z, as for a binary cross-entropy, gives the probabilities of (-z/2, z/2).
+        halves = torch.tensor([-0.5, 0.5])
+        head = linear(
+            halves[:, None] * head.weight, None if head.bias is None else halves * head.bias
+        )
+    there = torch.tensor([row is not None for row in rows])
     index = [row or 0 for row in rows]
     bias = torch.zeros(len(rows)) if head.bias is None else head.bias[index]
     needs_bias = head.bias is not None or not there.all()

@@ -11,7 +11,7 @@ from typing import Any
 from torch import nn
 
 from unlearnbench.errors import BenchError, unknown
-from unlearnbench.models import transformers_models
+from unlearnbench.models import transformers_inputs, transformers_models
 from unlearnbench.system import imports
 
 
@@ -83,7 +83,7 @@ class NetSource:
     def preprocessing(self, net: nn.Module, checkpoint: Path) -> dict[str, Any]:
         """Return the library's own values for the suite keys that describe the net's inputs."""
         if self.library == "transformers":
-            return transformers_models.preprocessing([str(checkpoint), self.location])
+            return transformers_inputs.preprocessing([str(checkpoint), self.location])
         if not hasattr(net, "pretrained_cfg"):
             return {}
         from timm.data import resolve_model_data_config

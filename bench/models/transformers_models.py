@@ -5,14 +5,13 @@ It renames weights between its files and its modules, so their keys cannot be ma
 
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
-from PIL import Image
-from torch import nn
+from torch import Tensor, nn
 
 from unlearnbench.errors import BenchError
 from unlearnbench.models.checkpoint_files import CheckpointFiles
@@ -74,17 +73,25 @@ def is_model(net: nn.Module) -> bool:
     return hasattr(net, "base_model_prefix")
 
 
-def read(kind: Any, folder: Path) -> nn.Module:
-    with library(folder):
-        net, report = kind.from_pretrained(
-            folder, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
+def read(blank: Any, where: Path, weights: dict[str, Tensor] | None = None) -> nn.Module:
+    """Read the folder `where`, or else `weights` that have the names of the library's files."""
+    given = {} if weights is None else {"config": blank.config, "state_dict": weights}
+    with library(where):
+        net, report = type(blank).from_pretrained(
+            None if given else where, dtype=torch.float32, output_loading_info=True, **given
         )
     # The library would fill a missing weight at random, and only warn.
     for fault in "missing", "unexpected":
         if names := sorted(report[f"{fault}_keys"]):
-            raise BenchError(f"{folder} does not fit {kind.__name__}: {names[0]} is {fault}")
+            raise BenchError(f"{where} does not fit {type(blank).__name__}: {names[0]} is {fault}")
     assert isinstance(net, nn.Module)
-    return net
+    return net.eval()
+
+
+def set_outputs(net: Any, count: int) -> None:
+    """Note a resized head in the settings, which the library's loader and its loss read."""
+    if is_model(net):
+        net.num_labels = net.config.num_labels = count
 
 
 def write(net: Any, path: Path, like: CheckpointFiles) -> None:
@@ -100,39 +107,3 @@ def write(net: Any, path: Path, like: CheckpointFiles) -> None:
 def class_names(net: nn.Module) -> tuple[str, ...]:
     names = getattr(getattr(net, "config", None), "id2label", None) or {}
     return tuple(names[output] for output in sorted(names))
-
-
-def preprocessing(places: Sequence[str]) -> dict[str, Any]:
-    """Return the suite keys that do what the first image processor among `places` does."""
-    found = [p for p in places if Path(p, PROCESSOR).is_file() or not Path(p).exists()]
-    if not found:
-        return {}
-    with library(found[0]) as transformers:
-        processor = transformers.AutoImageProcessor.from_pretrained(
-            found[0], trust_remote_code=False
-        )
-    given = processor.to_dict()
-    # It computes (pixel * factor - mean) / std, and the suite's inputs are pixel / 255.
-    scale = 255 * (given["rescale_factor"] if given.get("do_rescale") else 1)
-    plain = {"mean": 0.0, "std": 1.0}
-    keys: dict[str, Any] = {}
-    for name, otherwise in plain.items():
-        values = torch.tensor(given[f"image_{name}"] if given.get("do_normalize") else otherwise)
-        keys[name] = [round(value / scale, 6) for value in values.expand(3).tolist()]
-    keys["interpolation"] = Image.Resampling(given.get("resample", 2)).name.lower()
-    return keys | geometry(given)
-
-
-def geometry(given: dict[str, Any]) -> dict[str, Any]:
-    def sides(size: dict[str, int]) -> Any:
-        return size.get("shortest_edge") or (size["height"], size["width"])
-
-    size = sides(given["size"])
-    if "crop_pct" in given and isinstance(size, int):  # ConvNeXt and ResNet squash from 384 on
-        return {
-            "size": size,
-            "resize": int(size / given["crop_pct"]) if size < 384 else (size,) * 2,
-        }
-    if given.get("do_center_crop"):
-        return {"size": sides(given["crop_size"]), "resize": size}
-    return {"size": size}

@@ -1,6 +1,7 @@
 """Models as people have them."""
 
 import copy
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,9 @@ from torch import nn
 from torchvision import models, transforms
 
 from unlearnbench import Classifier
+from unlearnbench.data.decode import Preprocess
 from unlearnbench.errors import BenchError, NotApplicable
+from unlearnbench.models.transformers_inputs import preprocessing
 
 
 def returning(form):
@@ -152,6 +155,43 @@ def test_a_transformers_folder_brings_its_settings_and_is_written_back(how):
     assert (before.weights, before.file) == (task.models.original(0).weights, "vit")
     assert Path("after/model.safetensors.index.json").exists() == bool(how)
     assert Path("after/preprocessor_config.json").exists()
+
+
+def test_a_transformers_file_outside_its_folder_and_a_second_file_inside_it():
+    net, _ = vit_folder("vit")
+    models = task_of(architecture="transformers:vit", checkpoint=None, size=None).models
+    loose = shutil.copy("vit/model.safetensors", "after.safetensors")
+    assert models.load(Path(loose), None).weights == models.original(0).weights
+    torch.save(net.state_dict(), "vit/pytorch_model.bin")
+    with pytest.raises(BenchError, match=r"reads vit.model\.safetensors in place of"):
+        models.load(Path("vit/pytorch_model.bin"), None)
+
+
+@pytest.mark.parametrize("kind", ["ConvNext", "DeiT", "EfficientNet", "Levit", "MobileNetV2"])
+def test_each_image_processor_gives_the_same_inputs_as_its_keys(kind):
+    processor = getattr(pytest.importorskip("transformers"), f"{kind}ImageProcessor")()
+    processor.save_pretrained("model")
+    keys = preprocessing(["model"])
+    image = Image.fromarray(drawn(1)[0][0]).resize((250, 330), Image.Resampling.BICUBIC)
+    pixels = Preprocess(keys["size"], keys["resize"], keys["interpolation"])(image) / 255
+    theirs = processor(image, return_tensors="pt").pixel_values[0].permute(1, 2, 0).numpy()
+    assert np.abs(theirs * keys["std"] + keys["mean"] - pixels).mean() < 1 / 255
+
+
+def test_a_binary_net_with_one_output():
+    net, data = Net(1).eval(), drawn(classes=2)
+    squeezed = returning(lambda logits, _: logits[:, 0].sigmoid())
+    task = task_of(net.state_dict(), architecture=squeezed, images=data, classes=CLASSES[:2])
+    inputs = scaled(data[0])
+    assert torch.allclose(
+        logits_of(task, data[0]).softmax(1)[:, 1:], net(inputs).sigmoid(), atol=1e-5
+    )
+    result = Classifier(task.models.original(0).model.encoder, nn.Linear(54, 2))
+    task.models.save(result, "all", Path("after.pt"))
+    net.load_state_dict(torch.load("after.pt"))
+    assert torch.allclose(
+        result((inputs + 1) / 2).softmax(1)[:, 1:], net(inputs).sigmoid(), atol=1e-5
+    )
 
 
 def small_swin():

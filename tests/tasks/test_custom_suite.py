@@ -57,6 +57,13 @@ def test_the_examples_run(shapes, spec):
     assert card.verdict.startswith("hidden")
 
 
+def test_the_examples_trainer_makes_references_that_never_saw_the_class(shapes):
+    text = f"folder = '{shapes}'\nreferences = 2\n" + (shapes / "trainer.toml").read_text()
+    card = evaluate("biasshift", str(write("trainer.toml", text)))
+    assert [(one["fa"], one["ra"] > 80) for one in card.references.retrained] == [(0, True)] * 2
+    assert card.metrics["rtr"] > 0
+
+
 def test_a_suite_can_be_a_plugin(shapes):
     write("site/shapes-1.dist-info/METADATA", "Name: shapes\nVersion: 1")
     write(
