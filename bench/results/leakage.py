@@ -95,11 +95,8 @@ def sample_verdict(card: Scorecard) -> tuple[Verdict, str]:
         low = worst.excess < 0 and "spread" not in worst.metric
         kind: VerdictKind = "over-forgets" if low else "leaks"
         return Verdict(kind=kind, amount=worst.auc), f"{kind} (AUC {worst.auc:.2f})"
-    retains = criteria.retains([card])
-    if retains.margin < 0 and not retains.holds:
-        loss = (
-            mean(card.references.retrained or [card.references.original], "ra") or 0
-        ) - retains.value
+    if criteria.retains([card]).fails:
+        loss = criteria.mark_for_ra(card)[0] - card.figure("ra")
         return Verdict(kind="damaged", amount=loss), f"damaged: RA {loss:.0f} points down"
     if not tests:
         advice = (
