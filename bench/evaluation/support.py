@@ -1,14 +1,13 @@
 """Which kinds of request a method takes."""
 
 import inspect
-from collections.abc import Collection
 
 from unlearnbench.errors import NotApplicable
 from unlearnbench.evaluation.references import ExistingModel
 from unlearnbench.results.fields import KINDS, Kind
 
 
-def supported_kinds(method: object) -> Collection[Kind]:
+def supported_kinds(method: object) -> tuple[Kind, ...]:
     """Return the kinds in the method's `supports`, or classes alone if it does not say.
 
     `supports` is a promise about the code of the class that states it. A subclass that only changes
@@ -18,7 +17,7 @@ def supported_kinds(method: object) -> Collection[Kind]:
     if isinstance(method, ExistingModel):
         return KINDS
     if "supports" in getattr(method, "__dict__", ()):
-        return vars(method)["supports"]  # type: ignore[no-any-return]
+        return tuple(vars(method)["supports"])
     lineage = type(method).__mro__
     author = next((kind for kind in lineage if "supports" in vars(kind)), None)
     if author is None:
@@ -26,7 +25,7 @@ def supported_kinds(method: object) -> Collection[Kind]:
     for name, function in inspect.getmembers_static(author, inspect.isroutine):
         if not name.startswith("__") and inspect.getattr_static(method, name) is not function:
             return ("classes",)
-    return method.supports  # type: ignore[attr-defined, no-any-return]
+    return tuple(getattr(method, "supports", ()))
 
 
 def require_support(method: object, kind: Kind) -> None:

@@ -55,10 +55,11 @@ def serve_calls(first: Job, slot: Slot, calls: Connection) -> None:
         work, job = call
         WATCHDOG.limit = job.time_limit
         try:
-            answer = work(runner, job), None
+            result = work(runner, job)
         except BenchError as error:
-            answer = None, error
-        ask_parent(answer)
+            ask_parent((None, error))
+        else:
+            ask_parent((result, None))
 
 
 class LocalWorker:

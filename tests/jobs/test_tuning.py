@@ -209,6 +209,19 @@ def test_bisection_finds_a_narrow_band_anywhere_in_six_decades(exponent, stronge
     pytest.fail(f"the band was missed: {trials}")
 
 
+def test_the_margin_decides_an_accuracy_that_the_validation_split_cannot():
+    def outcome(status, margin):
+        check = CheckResult(group="forgets", name="fa", status=status, message="", margin=margin)
+        return assess(make_card(checks=[check])).outcome
+
+    assert [outcome("fail", 1), outcome("inconclusive", -1)] == ["passes", "fails"]
+
+
+def test_images_are_audited_on_every_trial():
+    tuned = tune("random-label", "digits-samples", trials=1, params={"lr": 1e-9})
+    assert "leakage" in tuned.trials[0].note and tuned.trials[0].strength == "too weak"
+
+
 def test_trials_rank_by_the_first_stage_that_they_fail():
     def value(**margins):
         groups = {"forgets": 1, "recovery": 0.1, "head-bias": 0.1} | margins

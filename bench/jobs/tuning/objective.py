@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from enum import IntEnum
 
 from unlearnbench.jobs.tuning.saved import Strength, Trial
+from unlearnbench.results.allowance import ROUNDING
 from unlearnbench.results.scorecard import CheckResult, Scorecard
 
 OBJECTIVE = "the gate's margins"
@@ -34,9 +35,20 @@ def is_accuracy(check: CheckResult) -> bool:
     return check.group in ("forgets", "retains") or check.name == "fairness-drop"
 
 
+def misses(check: CheckResult) -> bool:
+    """Return whether a check counts against a trial.
+
+    The validation split is often too small to decide an accuracy, which the test split then can.
+    So where the gate cannot tell, the margin does.
+    """
+    if check.margin is not None and (is_accuracy(check) or check.status == "inconclusive"):
+        return check.margin < -ROUNDING
+    return check.status == "fail"
+
+
 def shortfall(checks: Sequence[CheckResult]) -> float:
     """Return the sum of the failing margins. A failure without one counts as a wide miss."""
-    failing = (check.margin for check in checks if check.status == "fail")
+    failing = (check.margin for check in checks if misses(check))
     return sum(100 if margin is None else max(-margin, 1e-6) for margin in failing)
 
 
@@ -66,11 +78,12 @@ def assess(card: Scorecard, *, accuracy_only: bool = False) -> Trial:
         ((stage, -shortfall(checks)) for stage, checks in stages.items() if shortfall(checks)),
         (Stage.PASSES, room),
     )
-    failing = dict.fromkeys(c.group for c in (*accuracy, *rest) if c.status == "fail")
+    failing = dict.fromkeys(c.group for c in (*accuracy, *rest) if misses(c))
+    overshoots = card.conclusion.kind == "over-forgets"
     return Trial(
         outcome="fails" if failing else "passes",
         value=value_at(stage, margin),
-        strength=strength(accuracy, required),
+        strength="too strong" if overshoots else strength(accuracy, required),
         note=", ".join(failing),
         figures={name: value for name in FIGURES if (value := card.metrics.get(name)) is not None},
     )

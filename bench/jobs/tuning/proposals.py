@@ -96,7 +96,8 @@ def propose(
     """Return settings that are neither tried nor running, or None if no more can be found."""
     taken = [*(trial.settings for trial in trials), *running]
     guesses: list[Settings | None] = list(starts)
-    best = max(trials, key=lambda trial: trial.value, default=None)
+    # Of trials that changed nothing, the latest is the strongest, and so the one to go on from.
+    best = max(reversed(trials), key=lambda trial: trial.value, default=None)
     if best and (best.cost or 0) > 1:
         guesses.append(shortened(space, best))
     if best and best.strength and (len(taken) < OPENING or len(taken) % 2):

@@ -78,10 +78,12 @@ class Study:
 
     @property
     def tuned(self) -> Tuned | None:
+        if self.best is None:
+            return None
         required = sorted(self.gate.rules(self.job.suite, self.job.method).required)
         aims = [objective.OBJECTIVE, *(f"with {group}" for group in required)]
         aims += [f"at most {self.budget.max_cost:g} of retraining"] if self.budget.max_cost else []
-        return self.best and Tuned(
+        return Tuned(
             method=self.job.method,
             protocol=self.subject.protocol.title,
             settings=self.best.settings,

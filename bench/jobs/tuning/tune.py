@@ -15,6 +15,7 @@ from unlearnbench.jobs.plan import Plan
 from unlearnbench.jobs.scoring import ABSENCE
 from unlearnbench.jobs.tuning.saved import Trial
 from unlearnbench.jobs.tuning.study import Budget, Study
+from unlearnbench.results.fields import Kind
 from unlearnbench.results.metrics import TIMES
 from unlearnbench.system.imports import CHECKS, is_ours
 
@@ -36,11 +37,11 @@ class Outcome:
         return not isinstance(self.error, NotApplicable) and (bool(self.error) or unusable)
 
 
-def trial_job(job: Job, gate: Gate) -> Job:
+def trial_job(job: Job, gate: Gate, kind: Kind) -> Job:
     """Return the job on the validation split, with no more audits or timing than the gate needs."""
     rules, depth = gate.rules(job.suite, job.method), job.audits
     foreign = job.named_audits or not all(is_ours(CHECKS, name) for name in gate.checks)
-    if gate.needs_full_audits(job.suite, job.method):
+    if kind != "classes" or gate.needs_full_audits(job.suite, job.method):
         depth = "full"
     elif depth == "default" and not (rules.bounds or foreign):
         depth = "none"
@@ -82,7 +83,7 @@ class Tuner:
         gate, kind = self.gate, jobs[0].task.kind(self.plan.suites[jobs[0].suite])
         if kind != "classes":  # no accuracy shows whether single images were forgotten
             gate = replace(gate, required={*gate.required, ABSENCE[kind]})
-        outcome, trials = Outcome(jobs[0]), [trial_job(job, gate) for job in jobs]
+        outcome, trials = Outcome(jobs[0]), [trial_job(job, gate, kind) for job in jobs]
         self.outcomes.append(outcome)
         try:
             outcome.study = Study(trials, gate, self.budget, self.folder, worker)
