@@ -84,7 +84,14 @@ def describe(plan: Plan, name: str, arguments: argparse.Namespace) -> Submission
 
 
 def run(arguments: argparse.Namespace) -> int:
-    standard = {"seed": 0, "seeds": SEEDS, "split": "test", "audits": "full", "params": {}}
+    standard = {
+        "seed": 0,
+        "seeds": SEEDS,
+        "split": "test",
+        "audits": "full",
+        "params": {},
+        "tuned": None,
+    }
     options = make_options(standard | given_flags(arguments))
     if own := make_options({}).params:
         raise BenchError(

@@ -16,6 +16,7 @@ from unlearnbench.results.timing import Timing
 from unlearnbench.system.hashing import digest
 
 SCHEMA_VERSION: Final = 2
+MAX_DENSE = 1000  # classes; above that, only the non-zero cells of the confusion matrix are stored
 NOT_MEASURED = "not measured"
 NO_RETRAINING = "there is no retraining to compare with"
 NEEDS_FULL_AUDITS = "not asked for; add --audits=full"
@@ -161,7 +162,11 @@ class Scorecard(StrictModel):
     intervals: dict[str, Annotated[list[Figure], Field(min_length=2, max_length=2)]]
     groups: list[Group]
     flow: dict[str, dict[str, float]] = Field(description="percent, from forgotten to predicted")
-    confusion: list[list[Count]] = Field(description="rows are true classes")
+    confusion: list[list[Count]] = Field(description="rows are true classes; empty above 1,000")
+    confusion_cells: list[Annotated[list[Count], Field(min_length=3, max_length=3)]] = Field(
+        default=[],
+        description="above 1,000 classes: [true, predicted, count], where count is not 0",
+    )
     correct: str = Field(description="base64 of a bit for each scored image, group by group")
     head: Head
     recovery: dict[str, Recovery]
@@ -204,8 +209,13 @@ class Scorecard(StrictModel):
                 raise ValueError("a reference lacks its accuracy metrics")
         head = self.head
         lists = [head.bias, head.original_bias, head.effective_bias, head.row_length]
-        rows: list[Any] = [self.confusion, *self.confusion, *lists]
-        if any(row is not None and len(row) != len(self.groups) for row in rows):
+        rows: list[Any] = [
+            None if self.confusion_cells else self.confusion,
+            *self.confusion,
+            *lists,
+        ]
+        outside = any(max(cell[:2]) >= len(self.groups) for cell in self.confusion_cells)
+        if outside or any(row is not None and len(row) != len(self.groups) for row in rows):
             raise ValueError("confusion and head must have one value for each group")
         sides = {False, self.suite.kind == "classes"}
         if {group.forgotten for group in self.groups} != sides:
@@ -233,6 +243,12 @@ class Scorecard(StrictModel):
     @property
     def file_name(self) -> str:
         return f"{slug(self.suite.name)}-{self.suite.id}-{slug(self.method.label)}-{self.seed}.json"
+
+    def cells(self) -> list[list[int]]:
+        """Return [true, predicted, count] for each cell of the confusion matrix that is not 0."""
+        rows = enumerate(self.confusion)
+        dense = [[true, to, count] for true, row in rows for to, count in enumerate(row) if count]
+        return dense or self.confusion_cells
 
     def figure(self, name: str) -> float:
         """Return a metric that the caller knows to be present."""
