@@ -1,63 +1,162 @@
-"""The board's cells, which every format shows alike."""
+"""The board's columns and cells, which every format shows alike."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple, get_args
 
-from unlearnbench.leaderboard.ranking import Standing, Table
+from unlearnbench.leaderboard.ranking import Rule, Standing, Table
+from unlearnbench.leaderboard.reasons import is_ours, shortfalls
+from unlearnbench.reporting.run import Run
+from unlearnbench.reporting.wording import definition
+from unlearnbench.results.findings import VerdictKind
+from unlearnbench.results.metric import Metric
 from unlearnbench.results.metrics import METRICS
 from unlearnbench.results.noise import margin, mean
-from unlearnbench.results.verdict import worst_verdict
 
-FIGURES = ("fa", "ra", "rs", "dp", "bsc", "mbg", "mbs")
-RULES = {
-    True: "Methods that forget and retain come first, by distance from the retrained model: "
-    "0 is the same on every audit, and 1 is as far as the original.",
-    False: "No retrained model exists. So forgetting cannot be ranked, and this table names no winner.",
-}
-KEY = (
-    "± is half of a 95% interval, = marks a tie within the noise, and brackets a method that "
-    "does not both forget and retain. RTR is percent of retraining's time; cost is in plain "
-    "epochs of the part that the method reached."
+DISTANCE = Metric(
+    "Distance", "0 to 1", "lower", "gap to retraining: 0 is none, 1 is the original's"
 )
+HEAD_BIAS = ("bsc", "mbg", "mbs")
+MAX_SHIFTS = 4
+
+
+class Layout(NamedTuple):
+    rule: str  # what orders the table, in words
+    score: Metric
+    figures: tuple[str, ...]
+    minor: tuple[str, ...]  # those that the site shows only on request
+
+
+LAYOUTS: dict[Rule, Layout] = {
+    "distance": Layout(
+        "Methods that forget and retain come first, in order of their distance from a model that "
+        "was retrained without the data.",
+        DISTANCE,
+        ("fa", "ra", "rs", "dp", *HEAD_BIAS),
+        ("dp", *HEAD_BIAS),
+    ),
+    "leakage": Layout(
+        "Methods that keep their accuracy come first, in order of how much the forgotten images "
+        "still leak.",
+        replace(METRICS["leak"], better="lower"),
+        ("leak_auc", "canary_auc", "fa", "train_accuracy", "ra", "rs", "gap"),
+        ("train_accuracy", "rs", "gap"),
+    ),
+    "fairness": Layout(
+        "There is no retrained model to compare with, so this table has no ranks and no winner. "
+        "It shows which groups gain and lose.",
+        METRICS["dp_retained"],
+        ("fa", "ra", "rs", "dp", *HEAD_BIAS),
+        ("dp_retained", "rs", "dp", *HEAD_BIAS),
+    ),
+}
+NOTATION = (
+    "Figures are means over the seeds, and ± is half of a 95% interval. A verdict is the worst "
+    "seed's."
+)
+RANKS = "In a rank, = marks a tie within the noise, and brackets a method outside the limits."
 
 
 class Cell(NamedTuple):
     text: str
     value: float | None = None
     margin: float | None = None
+    metric: Metric | None = None  # what the column measures
+    note: str = ""  # a remark that follows the text
+
+    @property
+    def noted(self) -> str:
+        return f"{self.text} ({self.note})" if self.note else self.text
 
 
-def figure(name: str, value: float | None, noise: float | None = None) -> Cell:
-    show = METRICS[name].show
-    return Cell(show(value) + ("" if noise is None else f" ± {show(noise)}"), value, noise)
+def figure(metric: Metric, value: float | None, noise: float | None = None) -> Cell:
+    spread = "" if noise is None or value is None else f" ± {metric.show(noise)}"
+    return Cell(metric.show(value) + spread, value, noise, metric)
+
+
+def cost_name(table: Table) -> str:
+    """Time is measured against retraining's, or in epochs where nothing can be retrained."""
+    return "rtr" if table.protocol.recipe else "cost"
+
+
+def cost_metric(table: Table) -> Metric:
+    return METRICS[cost_name(table)]
+
+
+def cost_range(table: Table, rows: Sequence[Standing]) -> str:
+    """Return the least and the greatest cost of these rows in words, if any was timed."""
+    metric = cost_metric(table)
+    times = sorted(time for row in rows if (time := cost(table, row).value) is not None)
+    ends = dict.fromkeys(map(metric.show, times[:1] + times[-1:]))
+    return f"{' to '.join(ends)} {metric.unit}" if times else ""
+
+
+def cost(table: Table, row: Standing) -> Cell:
+    alone = [c.metrics for c in row.entry.cards if not (c.timing and c.timing.beside_other_jobs)]
+    return figure(cost_metric(table), mean(alone, cost_name(table)))
+
+
+def redistribution(table: Table, run: Run) -> dict[str, Cell]:
+    """Return the retained groups' shifts, if they are few, and where the forgotten images go."""
+    names = [group.name for group in table.standings[0].entry.card.groups if not group.forgotten]
+    shifts, found = {group.name: group.shift for group in run.groups()}, {}
+    for name in names if len(names) <= MAX_SHIFTS else ():
+        metric = Metric(f"Δ {name}", "points", None, "change in its accuracy")
+        shift = shifts.get(name)
+        found[metric.label] = Cell("-" if shift is None else f"{shift:+z.1f}", shift, None, metric)
+    flow = [f"{name} {share:.0f}%" for name, share in run.flow().items() if share >= 5]
+    return found | {"Forgotten images go to": Cell(", ".join(flow[:3]) or "-")}
+
+
+def rank(row: Standing) -> Cell:
+    role, place = row.entry.card.method.role, f"{'=' * row.tied}{row.rank}"
+    if row.rank is None:
+        return Cell("-" if role == "method" else role)
+    return Cell(place if row.qualifies else f"({place})", row.rank)
 
 
 def cells(table: Table, row: Standing) -> dict[str, Cell]:
-    cards, method = row.entry.cards, row.entry.card.method
-    figures, rank = [card.metrics for card in cards], f"{'=' * row.tied}{row.rank}"
-    found = {
-        "Rank": Cell(rank if row.qualifies else f"({rank})", row.rank)
-        if row.rank
-        else Cell(method.role),
-        "Method": Cell(method.label),
-        "Distance" if table.by_distance else "DP retained": figure("dp", row.score, row.noise),
-    }
-    for name in FIGURES:
-        noise = margin(cards, name) if name in row.entry.card.intervals else None
-        found[METRICS[name].label] = figure(name, mean(figures, name), noise)
-    cost = "rtr" if table.protocol.recipe else "cost"
-    alone = [c.metrics for c in cards if not (c.timing and c.timing.beside_other_jobs)]
-    return found | {
-        METRICS[cost].label: figure(cost, mean(alone, cost)),
-        "Verdict": Cell(worst_verdict(cards)),
-        "Seeds": Cell(str(len(cards)), len(cards)),
+    run, layout = Run(row.entry.cards), LAYOUTS[table.rule]
+    figures = [figure(layout.score, row.score, row.noise)]
+    for name in layout.figures:
+        noise = margin(run.cards, name) if name in run.card.intervals else None
+        figures.append(figure(run.known[name], run.mean(name), noise))
+    is_method = run.card.method.role != "reference"
+    return {
+        "Rank": rank(row),
+        "Method": Cell(run.label, note="ours" * is_ours(row.entry)),
+        **{cell.metric.label: cell for cell in figures if cell.metric},
+        **(redistribution(table, run) if table.rule == "fairness" else {}),
+        cost_metric(table).label: cost(table, row),
+        "Verdict": Cell(run.worst.verdict, note=run.dissent),
+        "Falls short": Cell("; ".join(shortfalls(row) if is_method else ()) or "-"),
+        "Seeds": Cell(str(len(run.cards)), len(run.cards)),
         "Status": Cell("re-run" if row.entry.rerun else "self-reported"),
     }
 
 
+def verdict_order(run: Run) -> float:
+    """Return a number by which verdicts sort from the best to the worst."""
+    found = run.worst.conclusion
+    size = abs(found.amount or 0) if found.bound is None else found.bound
+    return size / (1 + size) - get_args(VerdictKind).index(found.kind)  # the first term is below 1
+
+
+def shown(table: Table, top: int | None = None) -> list[Standing]:
+    """Return the table's rows. With `top`, those are the references and that many methods."""
+    if top is None:
+        return table.standings
+    references, methods = (
+        [row for row in table.standings if row.entry.card.method.role == role]
+        for role in ("reference", "method")
+    )
+    return references + methods[:top] or table.standings
+
+
 def grid(table: Table, top: int | None = None) -> list[dict[str, Cell]]:
-    """With `top`, the references and that many methods."""
-    shown = table.standings
-    if top is not None:
-        references = [row for row in shown if row.entry.card.method.role == "reference"]
-        shown = references + [row for row in shown if row.rank][:top] or shown
-    return [cells(table, row) for row in shown]
+    return [cells(table, row) for row in shown(table, top)]
+
+
+def key(rows: Sequence[dict[str, Cell]]) -> dict[str, str]:
+    """Return the definition of each figure in these rows."""
+    return {name: definition(c.metric) for row in rows for name, c in row.items() if c.metric}

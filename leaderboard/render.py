@@ -1,4 +1,4 @@
-"""Render scorecards or submitted entries as Markdown, CSV, LaTeX or a static site."""
+"""Render scorecards or submitted entries as Markdown, CSV, JSON, LaTeX or a static site."""
 
 import argparse
 from pathlib import Path

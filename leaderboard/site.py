@@ -1,83 +1,89 @@
 """The board as static pages that need no server and load nothing from elsewhere."""
 
-import math
+import os
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from unlearnbench.leaderboard.columns import KEY, RULES, cells
+from unlearnbench.leaderboard import columns, links, reasons
+from unlearnbench.leaderboard.columns import LAYOUTS, Cell, cells
+from unlearnbench.leaderboard.formats import as_csv, as_json
+from unlearnbench.leaderboard.frontier import quality_against_cost
+from unlearnbench.leaderboard.overview import destinations
 from unlearnbench.leaderboard.ranking import Standing, Table
+from unlearnbench.reporting.figures.export import library
+from unlearnbench.reporting.figures.one_run import figures_of
+from unlearnbench.reporting.figures.style import Figure
 from unlearnbench.reporting.html import render
+from unlearnbench.reporting.run import Run, runs_of
 from unlearnbench.results.metrics import METRICS
-from unlearnbench.results.noise import mean, spread
-from unlearnbench.results.scorecard import slug
 from unlearnbench.system.files import write_file
 
-
-class Axis(NamedTuple):
-    label: str
-    low: float
-    step: float
-    steps: int
-
-    def at(self, value: float) -> float:
-        """The share of the axis at which `value` lies."""
-        return min(max((value - self.low) / (self.step * self.steps), 0), 1)
-
-    def ticks(self) -> list[float]:
-        return [self.low + n * self.step for n in range(self.steps + 1)]
+# These cells have their own places in a row. The others follow the verdict, in order.
+PLACED = ("Rank", "Method", "Verdict", "Falls short", "Seeds", "Status")
 
 
-def axis(label: str, values: Sequence[float]) -> Axis:
-    span = max(max(values) - min(values), 0.05)
-    power = 10.0 ** math.floor(math.log10(span / 5))
-    step = next(factor * power for factor in (1, 2, 5, 10) if span / (factor * power) <= 6)
-    low = math.floor(min(values) / step) * step
-    return Axis(label, low, step, max(1, math.ceil((max(values) - low) / step)))
+class Line(NamedTuple):
+    """One entry, with all that the pages show of it."""
+
+    table: Table
+    standing: Standing
+    run: Run
+    cells: dict[str, Cell]
+
+    @property
+    def figures(self) -> dict[str, Cell]:
+        return {name: cell for name, cell in self.cells.items() if name not in PLACED}
 
 
-def trade_off(table: Table) -> dict[str, object]:
-    """RA against the ranking's figure. Failed methods would crowd the rest, and are left out."""
-    rows = [r for r in table.standings if r.qualifies or r.entry.card.method.role == "reference"]
-    rows = rows or table.standings
-    ra = [mean([card.metrics for card in row.entry.cards], "ra") or 0 for row in rows]
-    label = "Distance from the retrained model" if table.by_distance else "DP of retained groups"
-    x, y = axis(f"{label} (lower is better)", [row.score for row in rows]), axis("RA, %", ra)
-    points, taken = [], list[tuple[float, float]]()
-    for row, value in zip(rows, ra, strict=True):
-        across, up = x.at(row.score), y.at(value)
-        if named := all(abs(across - a) > 0.17 or abs(up - b) > 0.05 for a, b in taken):
-            taken.append((across, up))
-        points.append((row, across, up, named))
-    return {"x": x, "y": y, "points": points}
+class Section(NamedTuple):
+    table: Table
+    lines: list[Line]
+    plot: Figure | None
+
+    @property
+    def on_request(self) -> list[str]:
+        return [METRICS[name].label for name in LAYOUTS[self.table.rule].minor]
 
 
-def page_of(row: Standing) -> str:
-    return f"method-{slug(row.entry.card.method.name)}.html"
+def section_of(table: Table) -> Section:
+    runs = runs_of([row.entry.cards for row in table.standings])
+    pairs = zip(table.standings, runs, strict=True)
+    lines = [Line(table, row, run, cells(table, row)) for row, run in pairs]
+    plot = destinations(table) if table.rule == "fairness" else quality_against_cost(table)
+    return Section(table, lines, plot)
+
+
+def headlines(tables: Sequence[Table]) -> dict[str, str]:
+    """Return each table's heading by its protocol's id: the full title where two are alike."""
+    short = Counter(reasons.headline(table.protocol) for table in tables)
+    return {
+        protocol.id: text if short[text := reasons.headline(protocol)] == 1 else protocol.title
+        for protocol in (table.protocol for table in tables)
+    }
+
+
+def repository() -> str | None:
+    """Return the repository's address, which a GitHub workflow that builds the site knows."""
+    server, name = os.environ.get("GITHUB_SERVER_URL"), os.environ.get("GITHUB_REPOSITORY")
+    return f"{server}/{name}" if server and name else None
 
 
 def write_site(tables: Sequence[Table], folder: Path) -> Path:
-    shared = {
-        "cells": cells,
-        "page_of": page_of,
-        "metrics": METRICS,
-        "mean": mean,
-        "spread": spread,
-    }
-    pages: dict[str, list[tuple[Table, Standing]]] = {}
-    for table in tables:
-        for row in table.standings:
-            pages.setdefault(page_of(row), []).append((table, row))
-    for name, results in pages.items():
-        write_file(folder / name, render(__package__, "method.html", results=results, **shared))
-    index = render(
-        __package__,
-        "index.html",
-        tables=tables,
-        rules=RULES,
-        key=KEY,
-        trade_off=trade_off,
-        **shared,
-    )
-    write_file(folder / "index.html", index)
+    titles = headlines(tables)
+
+    def write_page(name: str, template: str, **values: object) -> None:
+        shared = {"columns": columns, "links": links, "reasons": reasons, "headlines": titles}
+        write_file(folder / name, render(__package__, template, **shared, **values))
+
+    sections, pages = [section_of(table) for table in tables], dict[str, list[Line]]()
+    for line in (line for section in sections for line in section.lines):
+        pages.setdefault(links.page_of(line.standing.entry), []).append(line)
+    for name, lines in pages.items():
+        write_page(name, "method.html", lines=lines, figures_of=figures_of)
+    write_file(folder / "vega.js", library())
+    write_file(folder / "leaderboard.csv", as_csv(tables))
+    write_file(folder / "leaderboard.json", as_json(tables))
+    write_page("index.html", "index.html", sections=sections, source=repository())
     return folder / "index.html"

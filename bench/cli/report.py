@@ -57,8 +57,8 @@ def run(arguments: argparse.Namespace) -> int:
     flags = given_flags(arguments)
     if arguments.paths and (flags or arguments.faces):
         raise BenchError("give saved scorecards, or the options of a run, not both")
-    if not (find_spec("matplotlib") and find_spec("sklearn")):
-        raise BenchError("this needs matplotlib and scikit-learn: install the `report` extra")
+    if not arguments.paths and not find_spec("sklearn"):
+        raise BenchError("the t-SNE plot needs scikit-learn: install the `report` extra")
     from unlearnbench.reporting.report import Report
 
     report, failed = Report(arguments.output), False
@@ -74,6 +74,6 @@ def run(arguments: argparse.Namespace) -> int:
             results = [run.run(job, save=False) for job in jobs]
             failed |= any(result.failed for result in results)
             report.add(results, live_models(executor.runner, jobs, results, arguments.faces))
-        report.notes += [f"skipped: {how}" for how in plan.skipped.values()]
+        report.summary.skipped = plan.skipped
     print(*report.notes, report.write(), sep="\n")
     return int(failed or not report.sections)

@@ -1,32 +1,29 @@
-"""Gather the figures into files and one page."""
+"""Gather the results and their figures into one page, with each figure as a file beside it."""
 
-import base64
-import io
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-import matplotlib
-from matplotlib.figure import Figure
+from markupsafe import Markup
 
-from unlearnbench.reporting.figures.scores import FIGURES
-from unlearnbench.reporting.figures.style import SETTINGS
-from unlearnbench.reporting.html import render
-from unlearnbench.reporting.terminal import COLUMNS, Summary, cells
+from unlearnbench.reporting.figures import comparison, one_run
+from unlearnbench.reporting.figures.export import as_png, as_svg
+from unlearnbench.reporting.figures.style import Figure
+from unlearnbench.reporting.html import png_address, render
+from unlearnbench.reporting.run import Run, runs_of
+from unlearnbench.reporting.terminal import Summary
 from unlearnbench.results.job_result import JobResult
-from unlearnbench.results.metrics import METRICS
-from unlearnbench.results.scorecard import Scorecard, slug
+from unlearnbench.results.scorecard import ProtocolRecord, Scorecard, slug
 from unlearnbench.results.store import by_identity
-from unlearnbench.results.verdict import worst_verdict
 from unlearnbench.system.files import write_file
 
 if TYPE_CHECKING:
     from unlearnbench.evaluation.evaluator import Evaluator
     from unlearnbench.models.classifier import Classifier
 
-Drawn = tuple[str, str, Figure | None]  # file name, caption, figure
 MAX_MAPS = 5
+HEADLINE = ("leak_auc", "canary_auc", "fa", "ra", "rs", "dp", "bsc", "mbg", "mbs", "time_s")
 
 
 @dataclass(frozen=True)
@@ -36,58 +33,64 @@ class LiveModels:
     unlearned: "Mapping[str, Classifier] | None"  # by label, if patch maps are wanted
 
 
+class Section(NamedTuple):
+    protocol: ProtocolRecord
+    runs: list[Run]
+    columns: list[str]
+    figures: list[tuple[Figure, Markup]]
+
+
+def figures_of(runs: Sequence[Run]) -> list[Figure]:
+    """Return the comparisons. A single run gets the fuller form of those that have one."""
+    own = one_run.figures_of(runs[0]) if len(runs) == 1 else []
+    names = {figure.name for figure in own}
+    return own + [figure for figure in comparison.figures_of(runs) if figure.name not in names]
+
+
 class Report:
     def __init__(self, folder: Path):
         self.folder = folder
-        self.sections: list[dict[str, object]] = []
-        self.notes: list[str] = []
+        self.summary = Summary([])
+        self.sections: list[Section] = []
+        self.remarks: list[str] = []
 
-    def of_features(self, live: LiveModels) -> Iterator[Drawn]:
+    @property
+    def notes(self) -> list[str]:
+        return self.summary.notes() + self.remarks
+
+    def of_features(self, live: LiveModels) -> Iterator[Figure]:
         from unlearnbench.reporting.figures.features import cosines, tsne
         from unlearnbench.reporting.figures.patches import patch_maps
 
-        first = live.cards[0]
-        yield (
-            "cosines",
-            "Cosines of the groups' mean features.",
-            cosines(live.evaluator, first.seed),
-        )
-        caption = "t-SNE of the original's features, by group and by whether each method is right."
-        yield "tsne", caption, tsne(live.evaluator, live.cards)
-        if live.unlearned is not None:
-            if (maps := patch_maps(live.evaluator, live.unlearned)) is None:
-                self.notes.append(
-                    f"no heat maps for {first.suite.name}: they need a frozen CLIP ViT"
-                )
-            yield "patches", "Each patch's likeness to its group's row. Do not pass this on.", maps
+        yield cosines(live.evaluator, live.cards[0].seed)
+        yield tsne(live.evaluator, live.cards)
+        if live.unlearned is None:
+            return
+        if maps := patch_maps(live.evaluator, live.unlearned):
+            yield maps
+        else:
+            suite = live.cards[0].suite.name
+            self.remarks.append(f"no heat maps for {suite}: they need a frozen CLIP ViT")
+
+    def draw(self, figure: Figure, protocol: ProtocolRecord) -> Markup:
+        """Write the figure's file, and return the figure as it goes on the page."""
+        png = as_png(figure.spec)
+        write_file(self.folder / f"{slug(protocol.name)}-{protocol.id}-{figure.name}.png", png)
+        if figure.raster:
+            return Markup('<img alt="{}" srcset="{} 2x">').format(figure.title, png_address(png))
+        return Markup(as_svg(figure.spec))  # Vega has escaped the text in it
 
     def add(self, results: list[JobResult], live: LiveModels | None = None) -> None:
         """Add one protocol's results. With the models that made them, add the feature plots."""
-        summary = Summary(results)
-        self.notes += summary.notes()
-        if not (runs := list(by_identity(summary.cards).values())):
+        self.summary.results += results
+        if not (runs := runs_of(list(by_identity(Summary(results).cards).values()))):
             return
-        protocol, images = runs[0][0].suite, []
-        with matplotlib.rc_context(SETTINGS):
-            drawn = [(name, caption, draw(runs)) for name, (caption, draw) in FIGURES.items()]
-            drawn += self.of_features(live) if live else []
-            for name, caption, figure in drawn:
-                if figure:
-                    figure.savefig(png := io.BytesIO(), format="png", dpi=150)
-                    file = f"{slug(protocol.name)}-{protocol.id}-{name}.png"
-                    write_file(self.folder / file, png.getvalue())
-                    width = round(96 * figure.get_figwidth())
-                    images.append((caption, width, base64.b64encode(png.getvalue()).decode()))
-        rows = [
-            (cards[0].method.label, cells([card.metrics for card in cards]), worst_verdict(cards))
-            for cards in runs
-        ]
-        self.sections.append({"title": protocol.title, "rows": rows, "images": images})
+        protocol = runs[0].card.suite
+        figures = [*figures_of(runs), *(self.of_features(live) if live else ())]
+        columns = [name for name in HEADLINE if any(run.mean(name) is not None for run in runs)]
+        drawn = [(figure, self.draw(figure, protocol)) for figure in figures]
+        self.sections.append(Section(protocol, runs, columns, drawn))
 
     def write(self) -> Path:
-        header = [METRICS[name].label for name in COLUMNS]
-        page = render(
-            __package__, "report.html", sections=self.sections, notes=self.notes, header=header
-        )
-        write_file(self.folder / "index.html", page)
+        write_file(self.folder / "index.html", render(__package__, "report.html", report=self))
         return self.folder / "index.html"

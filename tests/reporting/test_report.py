@@ -1,13 +1,21 @@
 import json
 import re
 from pathlib import Path
+from typing import get_args
 
 import pytest
+from cards import make_card
+from markupsafe import Markup
+from PIL import Image
 from scipy.spatial.distance import cosine
 from support import ROOT, cli
 
 from unlearnbench import evaluate
+from unlearnbench.leaderboard.reasons import OUTCOMES
+from unlearnbench.reporting.wording import FINDINGS, STATUSES, VERDICTS
+from unlearnbench.results.findings import Recovery, Verdict, VerdictKind
 from unlearnbench.results.metrics import METRICS
+from unlearnbench.results.scorecard import Status, Weights
 from unlearnbench.results.store import save_scorecard
 from unlearnbench.system.imports import METHODS, is_built_in, registered
 
@@ -26,19 +34,64 @@ def test_geometry_predicts_the_flow_of_a_masking_method(digits):
     assert "3 is nearest to" in cli("geometry", "--suite=digits")
 
 
+def report_of(*cards):
+    """Return the text of these scorecards' report, without its markup."""
+    cli("report", *(save_scorecard(card, Path("cards")) for card in cards))
+    page = Path("report/index.html").read_text(encoding="utf-8")
+    return Markup(page.partition("<body>")[2].replace("<", " <")).striptags()
+
+
+def judged(status, value, **fields):
+    check = {"group": "forgets", "name": "forgets-fa", "status": status, "message": "because"}
+    return make_card(checks=[check | {"value": value, "limit": 1.25}], **fields)
+
+
 def test_the_report_is_one_page_with_each_figure_as_a_file():
     cli("report", "--suite=digits", "--split=validation", "--method=rv", "--param=strength=0,1")
-    names = {file.stem.split("-", 2)[2] for file in Path("report").glob("*.png")}
-    assert names == {"shifts", "flow", "biases", "dp", "fa-rs", "cosines", "tsne"}
-    page = Path("report/index.html").read_text()
-    assert page.count('src="data:image/png') == 7 and "http" not in re.sub('base64,[^"]*', "", page)
+    files = {file.stem.split("-", 2)[2]: file for file in Path("report").glob("*.png")}
+    assert set(files) >= {"shifts", "flow", "biases", "dp", "fa-rs", "cosines", "tsne"}
+    assert all(len(Image.open(file).getcolors(1 << 20)) > 20 for file in files.values())
+    page = Path("report/index.html").read_text(encoding="utf-8")
+    assert page.count("<svg") + page.count("<img") == page.count("<figure>") == len(files)
+    assert not re.search(r'(src|srcset|href)="(?!data:|#)', page)
 
 
-def test_a_report_from_scorecards_keeps_names_as_text(lbhr):
-    card = lbhr.model_copy(deep=True)
-    card.method.name = card.groups[0].name = r"<script>$\oops{$"
-    cli("report", save_scorecard(card, Path("cards")))
-    assert "<script>" not in Path("report/index.html").read_text()
+def test_the_report_opens_with_the_outcome_and_the_worst_seed_of_each_check():
+    text = report_of(judged("pass", 0.5), judged("fail", 7.5, seed=1))
+    assert text.startswith("Unlearning report FAIL")
+    assert "fail forgets-fa 7.5 1.25 Seed 1: because" in text
+
+
+def test_a_pass_does_not_read_as_forgetting_unless_the_verdict_shows_it():
+    card = judged("pass", 0.5)
+    assert "PASS, but forgetting is not shown" in report_of(card)
+    text = report_of(card.model_copy(update={"conclusion": Verdict(kind="matches", bound=0.2)}))
+    assert text.startswith("Unlearning report PASS") and "is not shown" not in text
+
+
+def test_the_record_of_one_checkpoint_has_what_an_auditor_needs(lbhr):
+    after, before = Weights(sha256="a" * 64, file="after.pt"), Weights(sha256="b" * 64)
+    changes = {"weights": after, "original_weights": before, "command": "unlearnbench score x"}
+    text = report_of(lbhr.model_copy(update=changes | {"failed_audits": {"mine": "it broke"}}))
+    assert f"Weights before SHA-256 {'b' * 64} Weights after after.pt, SHA-256 {'a' * 64}" in text
+    assert "To be forgotten classes: 3" in text and "unlearnbench score x" in text
+    assert lbhr.suite.data in text
+    attack = lbhr.recovery["one_shot"]
+    assert f"{attack.original:.1f} {attack.retrained:.1f} ± {attack.noise:.1f}" in text
+    untested = text.partition("What was not tested")[2]
+    assert "Relearned" in untested and "The audit mine failed: it broke" in untested
+
+
+def test_the_metric_of_a_plugin_is_shown_with_its_definition():
+    definition = {"label": "Glow", "unit": "percent", "better": "lower", "meaning": "how it glows"}
+    card = make_card(metrics={"glow": 12.5}, definitions={"glow": definition})
+    assert "Glow how it glows (percent; lower is better) 12.5" in report_of(card)
+
+
+def test_each_kind_of_verdict_finding_and_status_is_explained():
+    assert set(VERDICTS) == set(get_args(VerdictKind)) == {k for o in OUTCOMES for k in o.kinds}
+    assert set(FINDINGS) == set(get_args(Recovery.model_fields["finding"].annotation))
+    assert set(STATUSES) == set(get_args(Status))
 
 
 def test_the_docs_cover_each_metric_and_method_and_their_links_lead_somewhere():

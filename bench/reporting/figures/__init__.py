@@ -1,1 +1,1 @@
-"""The figures of a report."""
+"""The figures of the site and the report, as Vega-Lite specifications."""

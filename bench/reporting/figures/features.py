@@ -1,34 +1,52 @@
 """Figures of the original model's feature space."""
 
 from collections.abc import Sequence
-from itertools import cycle
 
 import numpy as np
 import torch
-from matplotlib.figure import Figure
 from sklearn.manifold import TSNE
 
 from unlearnbench.evaluation.evaluator import Evaluator
 from unlearnbench.evaluation.geometry import geometry
-from unlearnbench.reporting.figures.scores import MAX_GROUPS
-from unlearnbench.reporting.figures.style import BLUE, COLOURS, MARKERS, ORANGE, heat, panels, short
+from unlearnbench.reporting.figures.style import (
+    BLUE,
+    CONFIG,
+    ORANGE,
+    Figure,
+    Spec,
+    category,
+    data,
+    heat,
+    keyed,
+    layer,
+    number,
+)
 from unlearnbench.results.accuracy import unpack
 from unlearnbench.results.scorecard import Scorecard
 
 POINTS = 1600
 MAX_PANELS = 11
+MAX_COLOURS = 10
 
 
 def shown_groups(evaluator: Evaluator) -> list[int]:
-    """The forgotten groups, and as many others as can be told apart."""
+    """Return the forgotten groups, and as many others as can have a colour of their own."""
     forgotten = evaluator.task.forgotten.tolist()
-    return sorted(sorted(range(len(forgotten)), key=lambda n: not forgotten[n])[:MAX_GROUPS])
+    return sorted(sorted(range(len(forgotten)), key=lambda n: not forgotten[n])[:MAX_COLOURS])
 
 
 def cosines(evaluator: Evaluator, seed: int) -> Figure:
     found, shown = geometry(evaluator, seed), shown_groups(evaluator)
-    values, names = np.array(found.cosines)[np.ix_(shown, shown)], [found.groups[n] for n in shown]
-    return heat(values, names, names, "cosine", ".3f", (min(float(values.min()), 0.99), 1))
+    cells = [(found.groups[a], found.groups[b], found.cosines[a][b]) for a in shown for b in shown]
+    spec = heat(cells, ".3f", min(0.99, *(value for *_, value in cells)), 1)
+    caption = "The cosine of two groups' mean features, in the original model. 1 is most alike."
+    return Figure("cosines", "Which groups are alike", caption, spec)
+
+
+def scatter(colour: Spec) -> Spec:
+    x, y = (number(name, axis=None, scale={"zero": False}) for name in "xy")
+    mark = {"type": "circle", "size": 14, "opacity": 0.85}
+    return {"width": 230, "height": 210, **layer(mark, x=x, y=y, color=colour)}
 
 
 def tsne(evaluator: Evaluator, cards: Sequence[Scorecard]) -> Figure:
@@ -37,21 +55,23 @@ def tsne(evaluator: Evaluator, cards: Sequence[Scorecard]) -> Figure:
     rows = np.concatenate([np.flatnonzero(labels == n)[: POINTS // len(shown)] for n in shown])
     source = evaluator.activations(task.models.original(cards[0].seed), task.scored)
     embed = TSNE(perplexity=min(30, (len(rows) - 1) / 3), max_iter=500, random_state=0)
-    points = embed.fit_transform(source.read(torch.from_numpy(rows)).cpu().numpy())
-    figure, axes = panels(1 + len(cards[:MAX_PANELS]), 3.7, 3.5)
-    for group, colour, marker in zip(shown, cycle(COLOURS), cycle(MARKERS)):
-        own, name = points[labels[rows] == group], short(task.classes[group], 20)
-        axes[0].scatter(own[:, 0], own[:, 1], s=7, c=colour, marker=marker, label=f" {name}")
-    axes[0].set_title("by group")
+    embedded = embed.fit_transform(source.read(torch.from_numpy(rows)).cpu().numpy()).tolist()
+    points = [
+        {"x": x, "y": y, "group": task.classes[label]}
+        for (x, y), label in zip(embedded, labels[rows], strict=True)
+    ]
     place = np.argsort(np.argsort(labels, kind="stable"))  # a scorecard lists images by group
-    for one, card in zip(axes[1:], cards, strict=False):
-        right = unpack(card.correct, len(labels))[place[rows]]
-        one.scatter(points[right, 0], points[right, 1], s=7, c=BLUE, label="right")
-        one.scatter(points[~right, 0], points[~right, 1], s=12, c=ORANGE, marker="x", label="wrong")
-        one.set_title(short(card.method.label))
-    for one in axes:
-        one.set_axis_off()
-    by_group, by_outcome = (one.get_legend_handles_labels() for one in axes[:2])
-    figure.legend(*by_group, loc="outside upper center", ncols=5, markerscale=2.5)
-    figure.legend(*by_outcome, loc="outside lower center", ncols=2, markerscale=2.5)
-    return figure
+    answers = [
+        point | {"name": card.method.label, "answer": "right" if right else "wrong"}
+        for card in cards[:MAX_PANELS]
+        for point, right in zip(points, unpack(card.correct, len(labels))[place[rows]], strict=True)
+    ]
+    by_group = scatter(category("group", scale={"scheme": "tableau10"}, legend={"orient": "right"}))
+    by_answer = scatter(keyed("answer", {"right": BLUE, "wrong": ORANGE}))
+    panels = [
+        {"data": data(points), **by_group},
+        {"data": data(answers), "facet": category("name"), "columns": 3, "spec": by_answer},
+    ]
+    spec = {"config": CONFIG, "vconcat": panels, "resolve": {"scale": {"color": "independent"}}}
+    caption = "t-SNE of the original's features, by group and by whether each model is right."
+    return Figure("tsne", "Where the mistakes lie", caption, spec, raster=True)
