@@ -63,6 +63,9 @@ class Preprocess:
     def shape(self) -> tuple[int, int]:
         return height_and_width(self.size)
 
+    def margin(self, spare: int) -> int:
+        return round(spare / 2)
+
     def __call__(self, picture: Image.Image) -> Array:
         """Return the pixels as (height, width, 3)."""
         resize, (rows, columns) = self.resize or self.size, self.shape
@@ -73,7 +76,17 @@ class Preprocess:
         picture = picture.resize((width, height), Image.Resampling[self.interpolation.upper()])
         # Pillow fills what lies outside the image with black, as torchvision pads it.
         left, top = (
-            round(spare / 2) if spare >= 0 else -(-spare // 2)
+            self.margin(spare) if spare >= 0 else -(-spare // 2)
             for spare in (width - columns, height - rows)
         )
         return np.asarray(picture.crop((left, top, left + columns, top + rows)))
+
+
+@dataclass(frozen=True)
+class CropTowardsCorner(Preprocess):
+    """The same with the margin rounded down, as `transformers` crops."""
+
+    rounding: str = "down"  # keeps its cache keys apart
+
+    def margin(self, spare: int) -> int:
+        return spare // 2

@@ -1,6 +1,7 @@
 """A user's architecture: what it takes, where its head is, and how its checkpoints load."""
 
 import copy
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from unlearnbench.data.decode import Preprocess
+from unlearnbench.data.decode import CropTowardsCorner, Preprocess
 from unlearnbench.errors import BenchError, unknown
 from unlearnbench.models import transformers_models
 from unlearnbench.models.architectures import Normalize
@@ -68,7 +69,8 @@ class CustomArchitecture:
         keys |= given
         if "size" not in keys:
             raise BenchError(f"how {self.name}'s images are resized is not known; give `size`")
-        self.preprocess = Preprocess(keys["size"], keys["resize"], keys["interpolation"])
+        kind = CropTowardsCorner if self.source.library == "transformers" else Preprocess
+        self.preprocess = kind(keys["size"], keys["resize"], keys["interpolation"])
         suggested = (library["mean"], library["std"]) if library else None
         self.normalization = Normalization(keys["mean"], keys["std"], "mean" in given, suggested)
 
@@ -100,7 +102,7 @@ class CustomArchitecture:
         linear = [name for name in ran if isinstance(layers[name], nn.Linear)]
         if not linear or (head and head not in linear):
             raise BenchError(f"{self.name} must end in an nn.Linear, its head")
-        distilled = not head and linear[-1].endswith(("head_dist", "distillation_classifier"))
+        distilled = not head and re.search("head_dist|distill", linear[-1])
         self.heads = linear[-2:] if distilled else [head or linear[-1]]
         inner = ran[: ran.index(self.heads[0])]
         self.middle = middle or (inner[len(inner) * 2 // 3] if inner else None)

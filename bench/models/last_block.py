@@ -80,7 +80,9 @@ def candidates(encoder: nn.Module, calls: dict[str, list[Call]]) -> list[str]:
     """List where the last block might start: at a repeated block, else at any layer, last first."""
     layers = dict(encoder.named_modules())
     kinds = Counter(map(type, layers.values()))
-    once = [name for name in reversed(calls) if len(calls[name]) == 1]
+    once = [
+        name for name in reversed(calls) if len(calls[name]) == 1 and calls[name][0].takes_tensor
+    ]
     matrices = {name: sum(p.ndim > 1 for p in layers[name].parameters()) for name in once}
     blocks = [
         name
@@ -88,6 +90,12 @@ def candidates(encoder: nn.Module, calls: dict[str, list[Call]]) -> list[str]:
         if matrices[name] > 1 and kinds[type(layers[name])] > 1
         if not isinstance(layers[name], CONTAINERS)
         and isinstance(layers[name.rpartition(".")[0]], CONTAINERS)
+    ]
+    # One of a kind inside a block, such as squeeze-and-excitation, is a part of that block.
+    outer = set(outermost(blocks))
+    siblings = Counter((name.rpartition(".")[0], type(layers[name])) for name in blocks)
+    blocks = [
+        n for n in blocks if n in outer or siblings[n.rpartition(".")[0], type(layers[n])] > 1
     ]
     return list(dict.fromkeys([*blocks[: MAX_TRIES // 4], *filter(matrices.get, once)]))[:MAX_TRIES]
 

@@ -78,6 +78,8 @@ class NetSource:
             raise BenchError(f"cannot make {self.name}, given its `arguments`: {cause}") from error
         if not isinstance(net, nn.Module):
             raise BenchError(f"{self.name} gives a {type(net).__name__}, not an nn.Module")
+        if self.library == "timm" and net.num_classes == 0:  # as for self-supervised weights
+            net.reset_classifier(1000)  # type: ignore[operator]
         return net
 
     def preprocessing(self, net: nn.Module, checkpoint: Path) -> dict[str, Any]:

@@ -18,7 +18,8 @@ current_batch: ContextVar[tuple[int, torch.device]] = ContextVar("length and dev
 class Call:
     start: int
     end: int
-    output: Any
+    takes_tensor: bool
+    output: Any = None
 
 
 def watch(encoder: nn.Module, images: Tensor) -> dict[str, list[Call]]:
@@ -26,8 +27,9 @@ def watch(encoder: nn.Module, images: Tensor) -> dict[str, list[Call]]:
     calls: dict[str, list[Call]] = {}
     clock = count()
 
-    def began(name: str, *_: Any) -> None:
-        calls.setdefault(name, []).append(Call(next(clock), 0, None))
+    def began(name: str, layer: nn.Module, inputs: Any) -> None:
+        takes_tensor = bool(inputs) and isinstance(inputs[0], Tensor)
+        calls.setdefault(name, []).append(Call(next(clock), 0, takes_tensor))
 
     def ended(name: str, layer: nn.Module, inputs: Any, output: Any) -> None:
         calls[name][-1].end, calls[name][-1].output = next(clock), output

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from unlearnbench.data.decode import Preprocess, Size
+from unlearnbench.data.decode import CropTowardsCorner, Size
 from unlearnbench.data.source import Array
 from unlearnbench.errors import BenchError
 from unlearnbench.models.transformers_models import PROCESSOR, library
@@ -57,6 +57,9 @@ def geometry(
     sides += [int(side / (settings.get("crop_pct") or 0.875)) for side in sides]
     options: list[Size] = [(height, width), *sides, *((side, side) for side in sides)]
     for resize in options:
-        if np.abs(Preprocess(size, resize, interpolation)(picture) - pixels).mean() < MOST_APART:
+        if (
+            np.abs(CropTowardsCorner(size, resize, interpolation)(picture) - pixels).mean()
+            < MOST_APART
+        ):
             return {"size": size, "resize": resize}
     return {}

@@ -14,7 +14,7 @@ from torch import nn
 from torchvision import models, transforms
 
 from unlearnbench import Classifier
-from unlearnbench.data.decode import Preprocess
+from unlearnbench.data.decode import CropTowardsCorner
 from unlearnbench.errors import BenchError, NotApplicable
 from unlearnbench.models.transformers_inputs import preprocessing
 
@@ -98,6 +98,13 @@ def test_a_timm_model_gets_timms_preprocessing():
     assert torch.allclose(logits_of(task, images), expected, atol=1e-5)
 
 
+def test_a_timm_model_that_comes_without_a_head_gets_the_checkpoints():
+    arguments = {"img_size": 14, "embed_dim": 12, "depth": 1}
+    net = timm.create_model(name := "vit_small_patch14_dinov2", num_classes=4, **arguments)
+    task = task_of(net.state_dict(), architecture=f"timm:{name}", arguments=arguments, size=14)
+    assert torch.equal(task.models.original(0).head().weight, net.head.weight)
+
+
 def test_a_distilled_transformer_has_two_heads():
     arguments = {"img_size": 16, "patch_size": 8, "embed_dim": 12, "depth": 2, "num_classes": 4}
     net = timm.create_model(name := "deit_tiny_distilled_patch16_224", **arguments).eval()
@@ -172,8 +179,8 @@ def test_each_image_processor_gives_the_same_inputs_as_its_keys(kind):
     processor = getattr(pytest.importorskip("transformers"), f"{kind}ImageProcessor")()
     processor.save_pretrained("model")
     keys = preprocessing(["model"])
-    image = Image.fromarray(drawn(1)[0][0]).resize((250, 330), Image.Resampling.BICUBIC)
-    pixels = Preprocess(keys["size"], keys["resize"], keys["interpolation"])(image) / 255
+    image = Image.fromarray(drawn(1)[0][0]).resize((260, 300), Image.Resampling.BICUBIC)
+    pixels = CropTowardsCorner(keys["size"], keys["resize"], keys["interpolation"])(image) / 255
     theirs = processor(image, return_tensors="pt").pixel_values[0].permute(1, 2, 0).numpy()
     assert np.abs(theirs * keys["std"] + keys["mean"] - pixels).mean() < 1 / 255
 
@@ -207,6 +214,14 @@ def small_swin():
             ["features.17.", "features.18."],
         ),
         (lambda: timm.create_model("test_vit", img_size=32, num_classes=4), ["blocks.5.", "norm."]),
+        (
+            lambda: models.DenseNet(4, (1, 12), 8, num_classes=4),
+            ["features.denseblock2.", "features.norm5"],
+        ),
+        (
+            lambda: models.mobilenet_v3_small(width_mult=0.2, num_classes=4),
+            ["features.11.", "features.12.", "classifier.0"],
+        ),
         (small_swin, ["features.3.1.", "norm."]),
     ],
 )
