@@ -41,7 +41,7 @@ def write_folders(folder, images, labels, names=CLASSES):
 
 
 def scaled(images):
-    return torch.tensor(images).permute(0, 3, 1, 2) / 127.5 - 1
+    return torch.tensor(images).permute(0, 3, 1, 2).contiguous() / 127.5 - 1
 
 
 def fitted(net, inputs, labels, steps=40):

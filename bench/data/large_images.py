@@ -13,6 +13,7 @@ from unlearnbench.data.decode import Preprocess, decode
 from unlearnbench.data.source import Array
 
 KEPT_BYTES = 2 << 30  # about 14,000 images of 224 x 224
+KEPT_AT_ONCE = 256 << 20
 MAX_AHEAD = 1024  # images that were prefetched and not yet taken
 
 
@@ -25,9 +26,9 @@ def decoding_threads(process: int) -> ThreadPoolExecutor:
 class LargeImages:
     """The images in `archive`, whose member `order[n]` is image n.
 
-    An image that is asked for a second time is kept decoded, until `KEPT_BYTES` are full. So a
-    single pass holds nothing, and training decodes only in its first epochs. Nothing is evicted,
-    since every epoch reads all images. A data loader's worker processes can use this object too.
+    Images are kept decoded until `KEPT_BYTES` are full, and nothing is evicted, since every epoch
+    reads them all. Past `KEPT_AT_ONCE` only those asked for a second time are kept, so a single
+    pass needs little memory. A data loader's worker processes can use this object too.
     """
 
     def __init__(self, archive: Path, order: Array, preprocess: Preprocess):
@@ -63,7 +64,8 @@ class LargeImages:
         if number in self._kept:
             return self._kept[number]
         image = self._ahead.pop(number).result()
-        if self._asked[number] and (len(self._kept) + 1) * image.nbytes <= KEPT_BYTES:
+        room = KEPT_BYTES if self._asked[number] else KEPT_AT_ONCE
+        if (len(self._kept) + 1) * image.nbytes <= room:
             self._kept[number] = image
         self._asked[number] = True
         return image

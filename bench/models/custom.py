@@ -26,6 +26,7 @@ from unlearnbench.models.headless import (
     layers_in_order,
     linear_at,
     resize_heads,
+    try_channels_last,
 )
 from unlearnbench.models.key_matching import Weights
 from unlearnbench.models.libraries import NetSource
@@ -156,7 +157,9 @@ class CustomArchitecture:
             if self.middle:
                 mark_middle(net.get_submodule(self.middle))
             normalize = copy.deepcopy(self.normalize)
-            model = Classifier(Headless(normalize, net, self.heads, self.preprocess.shape), head)
+            encoder = Headless(normalize, net, self.heads, self.preprocess.shape)
+            try_channels_last(encoder, self.examples)
+            model = Classifier(encoder, head)
             if not gives(expected, model.eval()(self.examples)):
                 raise BenchError(
                     f"with {where}, the outputs of {self.name} are not those of its layer "

@@ -39,6 +39,8 @@ class Tap(nn.Module):
 class Headless(nn.Module):
     """Takes images of range 0..1, and returns what the net gives to its heads, side by side."""
 
+    channels_last = False  # whether the net can take that layout; a `view` in its code cannot
+
     def __init__(
         self, normalize: Normalize, net: nn.Module, heads: Sequence[str], shape: tuple[int, int]
     ):
@@ -48,9 +50,21 @@ class Headless(nn.Module):
             net.set_submodule(name, Tap(linear_at(net, name).out_features))
 
     def forward(self, images: Tensor) -> Tensor:
-        self.net(self.normalize(images).contiguous())  # users' code may call `view`
+        inputs = self.normalize(images)
+        fast = self.channels_last and inputs.is_cpu and not torch.is_grad_enabled()
+        self.net(inputs if fast else inputs.contiguous())
         taps = [self.net.get_submodule(name) for name in self.heads]
         return torch.cat([tap.seen.pop() for tap in taps if isinstance(tap, Tap)], -1)
+
+
+@torch.no_grad()
+def try_channels_last(encoder: Headless, images: Tensor) -> None:
+    """Use that layout, if it works, for inference on a CPU, where it speeds up convolutions."""
+    expected, encoder.channels_last = encoder(images), True
+    try:
+        encoder.channels_last = torch.allclose(encoder(images), expected, 1e-4, 1e-5)
+    except Exception:  # the user's own code
+        encoder.channels_last = False
 
 
 def layers_in_order(net: nn.Module, inputs: Tensor) -> list[str]:

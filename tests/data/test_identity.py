@@ -132,9 +132,10 @@ def test_large_images_are_decoded_ahead_and_kept_within_a_bound(photos, monkeypa
     large, index, calls = folders(80).large, np.arange(10), []
     monkeypatch.setattr(large_images, "decode", lambda *a: calls.append(1) or decode(*a))
     monkeypatch.setattr(large_images, "KEPT_BYTES", 6 * 80 * 80 * 3)
+    monkeypatch.setattr(large_images, "KEPT_AT_ONCE", 2 * 80 * 80 * 3)
     large.prefetch(index)
     passes = [large[index] for _ in range(4)]
-    assert len(calls) == 10 + 10 + 4 + 4
+    assert len(calls) == 10 + 8 + 4 + 4
     assert all(np.array_equal(images, passes[0]) for images in passes)
 
 

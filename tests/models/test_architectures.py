@@ -66,6 +66,20 @@ class Perceptron(nn.Module):
         return self.fc(x.view(-1, 64))
 
 
+class Viewing(Net):
+    def forward(self, x):
+        return self.fc(self.features(x).view(len(x), -1))
+
+
+@pytest.mark.parametrize(("make", "faster"), [(Net, True), (Viewing, False)])
+def test_the_faster_layout_is_used_only_where_the_net_takes_it(make, faster):
+    net, (images, _) = make().eval(), drawn(1)
+    task = task_of(net.state_dict(), architecture=make)
+    assert task.models.original(0).model.encoder.channels_last == faster
+    with torch.no_grad():
+        assert torch.allclose(logits_of(task, images), net(scaled(images)), atol=1e-5)
+
+
 @pytest.mark.parametrize("make", [lambda: Net(channels=1), Perceptron])
 def test_a_net_with_one_channel(make):
     net, data = make().eval(), drawn(shape=(8, 8, 1))

@@ -2,6 +2,7 @@
 
 import pickle
 import re
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,8 @@ from torch.utils.data import DataLoader
 
 from unlearnbench.data.batches import Augment
 from unlearnbench.errors import BenchError
-from unlearnbench.tasks.misread import better_order, refuse_misread
+from unlearnbench.tasks.class_order import better_order
+from unlearnbench.tasks.misread import refuse_misread
 
 SPLITS = {"train": drawn(10), "test": drawn(10, seed=1)}
 TRAINER = """
@@ -169,11 +171,15 @@ def test_two_swapped_classes_get_advice_that_works(plain_colours, names):
     assert accuracy_if_not_refused(task_of(**keys, classes=advice)) == 1
 
 
+def counted(confusion):
+    return Counter({(a, b): confusion[a, b] for a, b in np.argwhere(confusion).tolist()})
+
+
 def test_a_wrong_order_is_found_though_two_classes_look_alike():
     names = sorted(map(str, range(12)))
     confusion = 20 * np.eye(12, dtype=int)[[8 if name == "9" else int(name) for name in names]]
     confusion[names.index("8"), 8] = 19  # so that "9" would be matched with output 8
-    assert better_order(confusion, names) == list(map(str, range(12)))
+    assert better_order(counted(confusion), names) == list(map(str, range(12)))
 
 
 @pytest.mark.parametrize(
@@ -182,7 +188,7 @@ def test_a_wrong_order_is_found_though_two_classes_look_alike():
 def test_a_weak_model_in_the_right_order_is_not_refused(classes, each, accuracy):
     random, names = np.random.default_rng(0), list(map(str, range(classes)))
     odds = accuracy * np.eye(classes) + (1 - accuracy) * random.dirichlet([0.5] * classes, classes)
-    assert not any(better_order(random.multinomial(each, odds), names) for _ in range(20))
+    assert not any(better_order(counted(random.multinomial(each, odds)), names) for _ in range(20))
 
 
 def test_methods_get_the_augmentation_that_the_original_stands_up_to(plain_colours):
