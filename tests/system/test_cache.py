@@ -19,6 +19,7 @@ from unlearnbench.models.recipe import Recipe
 from unlearnbench.models.training import Trainer
 from unlearnbench.system import cache
 from unlearnbench.system.files import cache_folder
+from unlearnbench.system.journal import append_piece, keep_intact_pieces
 
 RUN = "import unlearnbench as ub, sys; ub.evaluate('lbhr', 'digits', scorecards=sys.argv[1])"
 
@@ -151,3 +152,14 @@ def test_the_global_generator_is_left_alone():
     state = torch.get_rng_state()
     evaluate("finetune", "digits")
     assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_a_growing_file_is_cut_before_its_first_damaged_piece():
+    path = Path("draft")
+    for piece in b"one", b"two", b"three":
+        append_piece(path, piece)
+    assert keep_intact_pieces(path) == 3
+    path.write_bytes(b"onet\0othree")
+    assert keep_intact_pieces(path) == 1
+    append_piece(path, b"again")
+    assert (keep_intact_pieces(path), path.read_bytes()) == (2, b"oneagain")
