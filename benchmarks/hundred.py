@@ -17,7 +17,7 @@ from unlearnbench.tasks.suite import Suite
 CLASSES = tuple(f"{number:02}" for number in range(100))
 EACH, NOISE = 200, 50
 PLAN = {"all": {"test": 0.5, "validation": 0.1, "attack": 0.05, "fit": 0.35}}
-RECIPE = Recipe("convnet", 16, scales=(1.0,) * 4, batch_size=128, lr=0.2)
+RECIPE = Recipe("convnet", 16, scales=(1.0,) * 8, batch_size=128, lr=0.2)
 
 
 def records():
