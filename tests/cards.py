@@ -1,9 +1,15 @@
 """Made-up scorecards, for exact tests that train nothing."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import numpy as np
 
 from unlearnbench import Scorecard
+from unlearnbench.jobs.judging import gate_for_saved
+from unlearnbench.jobs.options import Options
 from unlearnbench.results import accuracy
+from unlearnbench.results.store import save_baseline
 from unlearnbench.results.verdict import with_verdict
 
 
@@ -17,16 +23,18 @@ def make_card(
     seed=0,
     retrained=(),
     metrics=None,
+    kind="classes",
     **fields,
 ):
-    """Return a consistent scorecard in which the first class is forgotten.
+    """Return a consistent scorecard. For the kind "classes", the first one is forgotten.
 
     `after`, `before` and `masked` are the groups' accuracies, and `count` their sizes. `retrained`
     are the references' metrics. `metrics` and `fields` are laid over the result.
     """
     after = np.array(after, float)
     before, counts = (np.broadcast_to(value, after.shape) for value in (before, count))
-    lost, names = np.arange(len(after)) == 0, [f"class{n}" for n in range(len(after))]
+    lost = (np.arange(len(after)) == 0) & (kind == "classes")
+    names = [f"class{n}" for n in range(len(after))]
     masked = np.where(lost, 0, before) if masked is None else np.array(masked)
     right = np.rint(after * counts / 100).astype(int)
     after = 100 * right / counts
@@ -35,13 +43,14 @@ def make_card(
     correct = np.concatenate([np.arange(n) < k for n, k in zip(counts, right, strict=True)])
 
     def figures(rates):
-        return {k: float(v) for k, v in accuracy.accuracy_metrics(rates, before, lost).items()}
+        found = {"fa": rates[0]} | accuracy.accuracy_metrics(rates, before, lost)
+        return {name: float(value) for name, value in found.items()}
 
     rows = zip(names, *(v.tolist() for v in (lost, counts, after, before, masked)), strict=True)
     protocol = {"name": "made-up", "version": 1, "data": "d", "note": None, "model": "net"}
     protocol |= {"model_digest": "m", "recipe": None, "train": "all", "fit": "fit", "split": "test"}
     content = {
-        "suite": protocol | {"forget": names[:1]},
+        "suite": protocol | {"forget": names[:1], "kind": kind},
         "method": {"name": name, "role": "method", "params": {}, "explicit": {}, "code": "c"},
         "seed": seed,
         "verdict": "",
@@ -78,3 +87,21 @@ def make_card(
         "command": "",
     }
     return with_verdict(Scorecard.model_validate(content | fields))
+
+
+def weights(mark, file=None):
+    return {"sha256": f"{mark:064x}", "file": file}
+
+
+def timing(seconds, epoch=0.01, **fields):
+    usual = {"reached_encoder": False, "network_epoch_s": None, "retraining_s": None}
+    return usual | {"rounds": [seconds], "head_epoch_s": epoch, "beside_other_jobs": False} | fields
+
+
+def judged(card, limits="", baseline=(), **options):
+    """Return the scorecard as the gate judges it, with these lines of TOML as the user's limits."""
+    with TemporaryDirectory() as folder:
+        (file := Path(folder, "limits.toml")).write_text(limits)
+        if baseline:
+            save_baseline(baseline, options.setdefault("baseline", Path(folder, "baseline.json")))
+        return gate_for_saved(Options(thresholds=file, **options), [card]).judge(card)

@@ -13,7 +13,7 @@ class Baselines:
 
     def __init__(self, path: Path | None, board: Path, trusted: Callable[[Path], Path | None]):
         self.path, self.copy = path, trusted(path or board)
-        self.cards = load_scorecards(self.copy) if path and self.copy else []
+        self.cards = load_scorecards(self.copy, as_baseline=True) if path and self.copy else []
 
     def of_method(self, suite: str, label: str) -> list[Scorecard]:
         pattern = f"{slug(suite)}-*/{slug(label)}.json"
@@ -21,13 +21,13 @@ class Baselines:
         return [old for old in cards if old.method.label == label]
 
     def match(self, card: Scorecard) -> list[Scorecard] | tuple[Status, str]:
-        """The matching scorecards, or what it means that there are none."""
+        """Return the matching scorecards, or the check's status and message if there are none."""
         candidates = self.of_method(card.suite.name, card.method.label)
         if matching := [old for old in candidates if old.suite.id == card.suite.id]:
             return matching
         where = public_path(self.path) if self.path else "the leaderboard"
         now, remedy = card.suite.model_dump(exclude={"note"}), "--save-baseline makes one"
-        differences = [
+        differences = [  # for each of the method's other protocols on this suite, the fields
             [key for key in now if getattr(old.suite, key) != now[key]]
             for old in candidates
             if old.suite.name == card.suite.name

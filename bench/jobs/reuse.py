@@ -8,7 +8,7 @@ from pathlib import Path
 from unlearnbench.errors import BenchError
 from unlearnbench.results.job_result import JobResult
 from unlearnbench.results.scorecard import Scorecard
-from unlearnbench.results.store import json_files, read_all
+from unlearnbench.results.store import all_json_files, card_at
 from unlearnbench.system import cache
 from unlearnbench.system.files import cache_folder, write_file
 from unlearnbench.system.hashing import digest, state_of_file
@@ -23,16 +23,17 @@ def record_of(card: Scorecard) -> Path:
 def remember_files(result: JobResult) -> None:
     """Record the files that the method read. Without a record, its job simply runs again."""
     if result.card and result.files:
-        with suppress(BenchError):
-            write_file(record_of(result.card), json.dumps(result.files))
+        with suppress(BenchError, OSError):
+            write_file(record := record_of(result.card), json.dumps(result.files))
+            cache.record_checksum(record)
 
 
 def reusable(folder: Path) -> dict[str, Scorecard]:
     """Return, by fingerprint, the scorecards whose methods' files are all still as they were."""
     found, state = {}, functools.cache(state_of_file)
-    for card in read_all(json_files(folder)) if folder.is_dir() else ():
+    for card in filter(None, map(card_at, all_json_files(folder))):
         with suppress(BenchError, *cache.MISSING_OR_DAMAGED):
-            files = json.loads(record_of(card).read_bytes())
+            files = json.loads(cache.verified(record_of(card)).read_bytes())
             if card.fingerprint and all(state(Path(name)) == was for name, was in files.items()):
                 found[card.fingerprint] = card
     return found

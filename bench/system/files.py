@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
+from filelock import SoftFileLock, Timeout
 
 from unlearnbench.errors import BenchError
 
 MAX_BYTES = 64 << 20
+LOCK_SECONDS = 120
 
 
 def data_folder() -> Path:
@@ -34,6 +36,20 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise BenchError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Make other processes wait while this one reads and rewrites `path`. No file is left over."""
+    lock = path.with_name(f".{path.name}.lock")
+    with writing(path):
+        try:
+            held = SoftFileLock(lock).acquire(LOCK_SECONDS)
+        except Timeout:
+            advice = f"if no other run is writing it, delete {lock}"
+            raise BenchError(f"cannot write {path}, which is locked; {advice}") from None
+        with held:
+            yield
 
 
 def publish(finished: Path, path: Path) -> None:
@@ -79,11 +95,11 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def public_path(path: Path | str) -> str:
-    """A path fit to publish. Folders outside the working one may name the user, so they go."""
+    """Return a path that is fit to publish: folders outside the working one may name the user."""
     full = Path(path).expanduser().absolute()
     return full.relative_to(Path.cwd()).as_posix() if full.is_relative_to(Path.cwd()) else full.name
 
 
 def public_word(word: str) -> str:
-    """A word of a command, with each absolute path in it made fit to publish."""
+    """Return a word of a command, with each absolute path in it made fit to publish."""
     return re.sub(r"(?:^|(?<=[=,]))[/~][^,]*", lambda found: public_path(found[0]), word)
