@@ -26,7 +26,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise BenchError("give --forget or --forget-set, not both")
     variants = [{"forget": names} for names in dict.fromkeys(arguments.forget_set or ())] or [{}]
     executor = chosen_executor(arguments, make_options(flags).device)
-    runs = [GatedRun(Plan(make_options(flags | variant), executor)) for variant in variants]
+    chosen = [make_options(flags | variant, whole_gate=True) for variant in variants]
+    runs = [GatedRun(Plan(options, executor)) for options in chosen]
     total, results = sum(len(run.jobs) for run in runs), {}
     for number, result, reused in sweep(runs):
         results[number] = result

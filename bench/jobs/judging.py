@@ -9,12 +9,14 @@ from pathlib import Path
 from unlearnbench.errors import BenchError
 from unlearnbench.gate.baselines import Baselines
 from unlearnbench.gate.gate import Gate, load_checks
-from unlearnbench.gate.threshold_stack import Thresholds, UserFile
+from unlearnbench.gate.threshold_stack import Thresholds
 from unlearnbench.gate.thresholds import Vocabulary
+from unlearnbench.jobs.base_floor import threshold_files
 from unlearnbench.jobs.executors import run_one
 from unlearnbench.jobs.job import Job
 from unlearnbench.jobs.options import Options
 from unlearnbench.jobs.plan import Plan
+from unlearnbench.jobs.project import base_settings
 from unlearnbench.jobs.registry import find_suite
 from unlearnbench.jobs.reuse import remember_files
 from unlearnbench.reporting.terminal import Summary
@@ -59,10 +61,11 @@ def make_gate(
     groups = list(dict.fromkeys(check.group for check in checks.values()))
     names = Vocabulary(groups, partial(plugin_metrics, options, cards))
     limits = {name: suite.thresholds if suite else None for name, suite in suites.items()}
-    own = [UserFile(trusted(f), str(f)) for f in [options.thresholds] if f]
+    required = base_settings(options.base).get("thresholds") if options.base else None
+    own = threshold_files(options.thresholds, required, options.base, names)
     thresholds = Thresholds(own, limits, methods, trusted, names)
     thresholds.check_names(options.params, "[tool.unlearnbench] params")
-    accepting = options.save_baseline is not None
+    accepting = options.save_baseline is not None and not options.base
     baselines = None if accepting else Baselines(options.baseline, committed_results(), trusted)
     return Gate(thresholds, baselines, checks, names.required(options.require, "--require"))
 
@@ -94,7 +97,8 @@ class GatedRun:
         result = self.gate.judge_result(result, job.method)
         try:
             if save and result.card:
-                save_scorecard(result.card, self.options.scorecards)
+                baselines = filter(None, (self.options.baseline, self.options.save_baseline))
+                save_scorecard(result.card, self.options.scorecards, list(baselines))
                 remember_files(result)
         except BenchError as error:
             return result.as_error(str(error))
