@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from unlearnbench.gate.compare import differences
 from unlearnbench.gate.gate import Gate
 from unlearnbench.reporting.escape import markdown, markdown_table
-from unlearnbench.reporting.terminal import COLUMNS, Summary, cells
-from unlearnbench.results.metrics import METRICS
+from unlearnbench.reporting.result_table import COLUMNS_OF, cells, labels
+from unlearnbench.reporting.terminal import Summary
 from unlearnbench.results.store import by_identity
 from unlearnbench.results.verdict import worst_verdict
 
@@ -22,20 +22,19 @@ def paragraphs(summary: Summary, gate: Gate, changed: Sequence[str]) -> Iterator
         )
     if notes := [*summary.failures(), *summary.notes()]:
         yield "\n".join(f"- {markdown(note)}" for note in notes)
-    for cards in by_identity(summary.cards).values():
-        card = cards[0]
-        yield f"### {markdown(card.method.label)} on {markdown(card.suite.title)}"
+    for (_, label), cards in by_identity(summary.cards).items():
+        card, kind = cards[0], cards[0].suite.kind
+        yield f"### {markdown(label)} on {markdown(card.suite.title)}"
         yield f"Verdict: {markdown(worst_verdict(cards))}"
         if gate.baselines and isinstance(baseline := gate.baselines.match(card), list):
             paired = [old for old in baseline if old.seed in {new.seed for new in cards}]
             found = differences(
                 paired or baseline, cards, gate.rules(card.suite.name, card.method.name)
             )
-            rows = [row.cells() for row in found if row.name in COLUMNS or row.finding]
+            rows = [row.cells() for row in found if row.name in COLUMNS_OF[kind] or row.finding]
             yield markdown_table(["metric", "baseline", "now", "change", "noise", ""], rows)
         else:
-            header = [METRICS[name].label for name in COLUMNS]
-            yield markdown_table(header, [cells([one.metrics for one in cards])])
+            yield markdown_table(labels(kind), [cells([one.metrics for one in cards], kind)])
 
 
 def review(summary: Summary, gate: Gate, changed: Sequence[str]) -> str:

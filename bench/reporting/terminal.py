@@ -1,60 +1,56 @@
-"""The table and the closing line that end a run."""
+"""Whether a run is green, and the lines that end it."""
 
-import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from unlearnbench.reporting.result_table import COLUMNS_OF, cells, table, wrapped
+from unlearnbench.results.criteria import forgets
 from unlearnbench.results.job_result import JobResult
-from unlearnbench.results.metrics import METRICS
-from unlearnbench.results.noise import Figures, mean, present, spread
+from unlearnbench.results.noise import present
+from unlearnbench.results.placement import checkpoint_of
 from unlearnbench.results.scorecard import Scorecard
-from unlearnbench.results.store import by_identity
-from unlearnbench.results.verdict import weakest, worst_verdict
-from unlearnbench.system.console import printable
+from unlearnbench.results.verdict import worst_verdict
 
-WIDTH, NAME = 100, 16
-COLUMNS = ("fa", "ra", "rs", "dp", "bsc", "mbg", "mbs", "time_s")
+__all__ = ["COLUMNS", "Summary", "cells", "wrapped"]
 
-
-def row(name: str, cells: Sequence[str], gate: str = "", verdict: str = "") -> Iterator[str]:
-    name = printable(name)
-    if len(name) > NAME:
-        yield from wrapped(name, " ")
-        name = ""
-    figures = "".join(
-        cell.rjust(5 if n < len(cells) - 1 else 6) + " " for n, cell in enumerate(cells)
-    )
-    yield f" {name:<{NAME}}{figures}{gate:<5}{printable(verdict)}"[:WIDTH].rstrip()
+COLUMNS = COLUMNS_OF["classes"]
 
 
-def wrapped(text: str, indent: str = "") -> list[str]:
-    return textwrap.wrap(
-        printable(text),
-        WIDTH,
-        initial_indent=indent,
-        subsequent_indent=indent + "  ",
-        break_on_hyphens=False,
-    )
+def statuses(cards: Sequence[Scorecard], name: str) -> set[str]:
+    return {check.status for card in cards for check in card.checks if check.name == name}
 
 
-def cells(figures: Figures) -> list[str]:
-    return [METRICS[name].show(mean(figures, name)) for name in COLUMNS]
+def claim_on_regression(cards: Sequence[Scorecard]) -> str:
+    found = statuses(cards, "regression")
+    if "inconclusive" in found:
+        return "whether anything regressed cannot be told"
+    if "pass" not in found:
+        return "no baseline was compared"
+    return "nothing regressed" + ("" if found == {"pass"} else " where there is a baseline")
 
 
-def protocol_rows(runs: list[list[Scorecard]]) -> Iterator[str]:
-    first, names = runs[0], {cards[0].method.label for cards in runs}
-    yield from wrapped(first[0].suite.title)
-    if "original" not in names:
-        yield from row("(original)", cells([card.references.original for card in first]))
-    if "retrain" not in names and first[0].references.retrained:
-        yield from row("(retrained)", cells(first[0].references.retrained))
-    for cards in runs:
-        figures = [card.metrics for card in cards]
-        gate = "pass" if all(card.passed for card in cards) else "FAIL"
-        yield from row(cards[0].method.label, cells(figures), gate, worst_verdict(cards))
-        if len(cards) > 1:
-            spreads = [METRICS[name].show(spread(figures, name)) for name in COLUMNS]
-            yield from row(f"  sd, {len(cards)} seeds", spreads)
+def claims_on_recovery(cards: Sequence[Scorecard]) -> Iterator[str]:
+    passed = statuses(cards, "recovery") == {"pass"}
+    if passed and all(card.references.retrained for card in cards):
+        yield "no attack recovers more than from a retrained model"
+    elif shares := present([card.metrics for card in cards], "recovery"):
+        yield f"up to {min(max(*shares, 0), 1):.0%} of what was forgotten can be recovered"
+        if passed:
+            yield "with no retrained model, whether that is too much cannot be told"
+    else:
+        yield "the recovery audits are inconclusive"
+
+
+def claims(cards: Sequence[Scorecard]) -> Iterator[str]:
+    """Yield what a green run of these scorecards has shown."""
+    if of_classes := [card for card in cards if card.suite.kind == "classes"]:
+        suppressed = all(forgets([card]).holds for card in of_classes)
+        yield "outputs suppressed" if suppressed else "FA is within your limit"
+    if of_samples := [card for card in cards if card.suite.kind != "classes"]:
+        yield worst_verdict(of_samples)
+    yield claim_on_regression(cards)
+    if of_classes:
+        yield from claims_on_recovery(of_classes)
 
 
 @dataclass
@@ -63,28 +59,24 @@ class Summary:
     skipped: Mapping[str, str] = field(default_factory=dict)  # suites, and how to get their data
     not_run: int = 0  # checks that were deselected, or never reached
     failed: bool | None = None  # where the caller ran only some checks, whether one of them failed
+    unchecked: bool = False  # whether it ran none
     remarks: Sequence[str] = ()
     errors: list[str] = field(default_factory=list)  # of the run itself, not of one job
+    cause: str = "no check passed"  # why it is red, where nothing else says so
 
     @property
     def cards(self) -> list[Scorecard]:
         return [result.card for result in self.results if result.card]
 
     @property
-    def green(self) -> bool:
+    def red(self) -> bool:
         failed = not all(card.passed for card in self.cards) if self.failed is None else self.failed
-        return bool(self.cards) and not (
-            failed or self.errors or any(r.failed for r in self.results)
-        )
+        broken = bool(self.errors) or any(result.failed for result in self.results)
+        return failed or broken or not (self.cards or self.unchecked)
 
-    def table(self) -> Iterator[str]:
-        protocols: dict[str, list[list[Scorecard]]] = {}
-        for (protocol, _), cards in by_identity(self.cards).items():
-            protocols.setdefault(protocol, []).append(cards)
-        if protocols:
-            yield from row("method", [METRICS[name].label for name in COLUMNS], "gate", "verdict")
-        for runs in protocols.values():
-            yield from protocol_rows(runs)
+    @property
+    def green(self) -> bool:
+        return not (self.red or self.unchecked)
 
     def notes(self) -> list[str]:
         notes = [f"skipped: {how}" for how in self.skipped.values()] + list(self.remarks)
@@ -95,56 +87,50 @@ class Summary:
                 kind = "ERROR" if result.failed else "does not apply"
                 cause = result.message.partition("\n")[0]
                 notes.append(f"{kind}: {result.method} on {result.suite}: {cause}")
-        return list(dict.fromkeys(notes))
+        return list(dict.fromkeys([*notes, *self.findings("inconclusive")]))
 
-    def failures(self) -> list[str]:
+    def findings(self, status: str) -> list[str]:
         return [
-            f"{card.method.label} on {card.suite.name}, seed {card.seed}, {c.name}: {c.message}"
+            f"{card.method.label}{f' ({file})' if (file := checkpoint_of(card)) else ''} on "
+            f"{card.suite.name}, seed {card.seed}, {check.name}: {check.message}"
             for card in self.cards
-            for c in card.checks
-            if c.status == "fail"
+            for check in card.checks
+            if check.status == status
         ]
 
+    def failures(self) -> list[str]:
+        return self.findings("fail")
+
+    def gaps(self) -> list[str]:
+        """Return what keeps the run from being whole."""
+        checks = [check for card in self.cards for check in card.checks]
+        undecided = dict.fromkeys(c.name for c in checks if c.status == "inconclusive")
+        inapplicable = sum(result.status == "not-applicable" for result in self.results)
+        found = {
+            f"{' and '.join(self.skipped)} skipped": self.skipped,
+            f"{self.not_run} checks not run": self.not_run,
+            f"{inapplicable} did not apply": inapplicable,
+            f"{' and '.join(undecided)} undecided": undecided,
+        }
+        return [text for text, is_so in found.items() if is_so]
+
     def closing(self) -> str:
-        gaps = [f"{' and '.join(self.skipped)} skipped"] if self.skipped else []
-        gaps += [f"{self.not_run} checks not run"] if self.not_run else []
-        if inapplicable := sum(result.status == "not-applicable" for result in self.results):
-            gaps.append(f"{inapplicable} did not apply")
-        partial = f" (partial: {', '.join(gaps)})" if gaps else ""
-        if not self.cards:
+        partial = f" (partial: {', '.join(gaps)})" if (gaps := self.gaps()) else ""
+        if self.red and not self.cards:
             return f"RED{partial}: nothing was scored"
-        if not self.green:
-            groups = [c.group for card in self.cards for c in card.checks if c.status == "fail"]
-            groups += ["a method or suite could not run" for r in self.results if r.failed]
-            groups += ["a file could not be written"] * bool(self.errors)
-            return f"RED{partial}: {', '.join(dict.fromkeys(groups)) or 'no check passed'}"
+        if self.red:
+            causes = [c.group for card in self.cards for c in card.checks if c.status == "fail"]
+            causes += ["a method or suite could not run" for r in self.results if r.failed]
+            causes += ["a file was not written"] * bool(self.errors)
+            return f"RED{partial}: {', '.join(dict.fromkeys(causes)) or self.cause}"
+        if self.unchecked:
+            return "NOT GATED: no check was run"
         if self.not_run:
             return f"GREEN{partial}: the checks that ran passed; {worst_verdict(self.cards)}"
-        return f"GREEN{partial}: {'; '.join(self.claims())}"
-
-    def claims(self) -> Iterator[str]:
-        def passed(name: str) -> list[bool]:
-            return [
-                c.status == "pass" for card in self.cards for c in card.checks if c.name == name
-            ]
-
-        kind, compared = weakest(self.cards).conclusion.kind, passed("regression")
-        yield "FA is within your limit" if kind == "not-forgotten" else "outputs suppressed"
-        if any(compared):
-            yield "nothing regressed" + ("" if all(compared) else " where there is a baseline")
-        else:
-            yield "no baseline was compared"
-        if all(passed("recovery")) and all(card.references.retrained for card in self.cards):
-            yield "no attack recovers more than from a retrained model"
-        elif shares := present([card.metrics for card in self.cards], "recovery"):
-            yield f"up to {min(max(*shares, 0), 1):.0%} of what was forgotten can be recovered"
-            if all(passed("recovery")):
-                yield "with no retrained model, whether that is too much cannot be told"
-        else:
-            yield "the recovery audits are inconclusive"
+        return f"GREEN{partial}: {'; '.join(claims(self.cards))}"
 
     def lines(self, *, with_failures: bool = False) -> Iterator[str]:
-        yield from self.table()
+        yield from table(self.cards)
         for note in (*self.notes(), *(self.failures() if with_failures else ())):
             yield from wrapped(note)
         yield from wrapped(self.closing())
