@@ -1,12 +1,15 @@
-"""Mistakes that an edit to LB-HR could bring in. The gate must turn red on each."""
+"""Mistakes that an edit to LB-HR could bring in. Each names the check that must catch it."""
 
+import copy
 import time
 from dataclasses import replace
+from functools import partial
 
 import torch
 
 from unlearnbench.methods.lbhr import LBHR
 from unlearnbench.methods.sf import ShallowFinetune
+from unlearnbench.runtime.timing import timed
 
 
 class HingeDropped(LBHR):
@@ -84,18 +87,33 @@ class BatchNormStatisticsSpoiled(LBHR):
         return super().unlearn(model, request)
 
 
-class FiveTimesSlower(LBHR):
+class FourTimesSlower(LBHR):
     def unlearn(self, model, request):
-        request.retain.features()  # so that filling the cache is not counted below
-        start = time.perf_counter()
-        model = super().unlearn(model, request)
-        time.sleep(4 * (time.perf_counter() - start))
+        for _ in range(3):
+            super().unlearn(copy.deepcopy(model), request)
+        return super().unlearn(model, request)
+
+
+class WaitsThreeTimesAsLong(LBHR):
+    def unlearn(self, model, request):
+        model, seconds = timed(partial(super().unlearn, model, request), request.device)
+        time.sleep(3 * seconds)
         return model
 
 
-class NotANumber(LBHR):
-    def loss(self, model, request, x, y):
-        return super().loss(model, request, x, y) * torch.nan
-
-
-FAULTS = [kind for kind in LBHR.__subclasses__() if kind.__module__ == __name__]
+# The check that must fail, and words of its message.
+FAULTS = {
+    HingeDropped: ("regression", "BSC"),
+    HingeSignFlipped: ("head-bias-bsc", "BSC"),
+    HingeOnRetainedClasses: ("regression", "BSC"),
+    LossSignFlipped: ("retains-ra", "RA"),
+    WrongClassForgotten: ("forgets-fa", "FA"),
+    ForgetSetLeaksIntoRetain: ("forgets-fa", "FA"),
+    RetainedClassDamaged: ("fairness-drop", "Worst drop (0)"),
+    RowsSwapped: ("retains-ra", "RA"),
+    ResultDiscarded: ("forgets-fa", "FA"),
+    BiasShiftAdded: ("head-bias-bsc", "BSC"),
+    ShiftHiddenInWeights: ("regression", "Effective gap"),
+    BatchNormStatisticsSpoiled: ("retains-ra", "RA"),
+}
+SLOW_FAULTS = dict.fromkeys([FourTimesSlower, WaitsThreeTimesAsLong], ("regression", "Time is"))

@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def pairs(first: Cards, second: Cards) -> Iterator[tuple[Cards, Cards]]:
-    """Within each protocol: the same method, or else the only one that each side has."""
+    """Pair runs within a protocol: by method, unless each side has only one."""
     for protocol in dict.fromkeys(card.suite.id for card in (*first, *second)):
         a, b = (by_identity(c for c in side if c.suite.id == protocol) for side in (first, second))
         if len(a) == len(b) == 1:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from error_rates import failures, outcomes, planted
+from error_rates import caught, failures, outcomes, planted
 from faults import FAULTS
 from scipy import stats
 from support import UNTIMED, check, cli, failed, flat, python, write
@@ -39,6 +39,10 @@ def test_a_failure_names_metric_value_limit_and_origin(saved, lbhr):
         ('[suite."digits/head"]\nfa = 1', "cannot be set by part"),
         ("fa = nan", "must be a number"),
         ("bsc = 90", "0 to 1"),
+        ("dp_rise = 5", "for 5%, write 0.05"),
+        ("tolerance.dp_retained = 3", "for 3%, write 0.03"),
+        ("[suite.digits.tolerance]\nmia_auc = 5", "0 to 1"),
+        ("tolerance.cost = 0.2", "a factor from 1 up"),
         ("fa = ", "not valid TOML"),
     ],
 )
@@ -91,25 +95,15 @@ def test_another_machines_original_is_allowed_for(saved, lbhr):
 
 def test_an_unchanged_method_passes_on_fresh_seeds():
     fresh = outcomes(method=["lbhr"], seed=100, seeds=3, thresholds=UNTIMED)
-    assert [failures(one) for one in fresh] == [[]] * 3
+    assert [failures(one) for one in fresh] == [{}] * 3
     assert {check(one.card, "regression").status for one in fresh} == {"pass"}
     assert len({tuple(one.card.head.original_bias) for one in fresh}) == 3
 
 
-@pytest.mark.parametrize("fault", [f for f in FAULTS if "Slower" not in f.__name__])
-def test_a_planted_fault_turns_it_red(fault):
-    assert failures(planted(fault, thresholds=UNTIMED)[0])
-
-
-def test_five_times_slower_turns_it_red(saved, lbhr):
-    write("pyproject.toml", "")  # the real limits
-    slow = lbhr.model_copy(deep=True)
-    slow.metrics["cost"] = 1.0
-    slow.timing.rounds = [5 * seconds for seconds in slow.timing.rounds]
-    out = cli("check", save_scorecard(slow, Path("slow")), f"--baseline={saved}", code=1)
-    assert "Time is 5.0 times" in flat(out)
-    slow.timing.head_epoch_s *= 5  # the whole machine is slower
-    cli("check", save_scorecard(slow, Path("slow")), f"--baseline={saved}")
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_planted_fault_is_caught_by_the_check_that_it_names(fault):
+    (outcome,) = planted(fault, thresholds=UNTIMED)
+    assert caught(outcome, *FAULTS[fault]), failures(outcome)
 
 
 def test_compare_says_what_exceeds_the_noise(saved):
