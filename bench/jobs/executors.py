@@ -143,9 +143,11 @@ class LocalWorkers:
             return job.result(status, message=str(error))
         return result
 
+    def slots(self) -> list[Slot]:
+        return [Slot()] if self.count == 1 else self.call(worker_slots, self.count, self.device)
+
     def run(self, jobs: Sequence[Job]) -> Iterator[tuple[int, JobResult]]:
-        slots = [Slot()] if self.count == 1 else self.call(worker_slots, self.count, self.device)
-        free = queue.SimpleQueue[Slot]()
+        slots, free = self.slots(), queue.SimpleQueue[Slot]()
         for slot in slots:
             free.put(slot)
 
@@ -177,20 +179,24 @@ class DaskCluster(LocalWorkers):
         super().__init__()
         self.address = address
 
-    def run(self, jobs: Sequence[Job]) -> Iterator[tuple[int, JobResult]]:
+    def connect(self) -> Any:
         try:
             import distributed
 
-            client = distributed.Client(self.address)
+            return distributed.Client(self.address)
         except ImportError as error:
             raise BenchError(
                 "--scheduler needs Dask: install unlearnbench's `dask` extra"
             ) from error
         except (OSError, ValueError) as error:
             raise BenchError(f"cannot reach a Dask scheduler at {self.address}: {error}") from error
-        with client:
+
+    def run(self, jobs: Sequence[Job]) -> Iterator[tuple[int, JobResult]]:
+        with self.connect() as client:
+            from distributed import as_completed as finishing
+
             places = {client.submit(on_dask_worker, j, pure=False): n for n, j in enumerate(jobs)}
-            for future in distributed.as_completed(places):
+            for future in finishing(places):
                 place = places[future]
                 try:
                     yield place, future.result()

@@ -159,31 +159,16 @@ class DaskWorker:
         self.client.run(close_on_dask, self.name, on_error="ignore")
 
 
-def connect(address: str) -> Any:
-    try:
-        import distributed
-
-        return distributed.Client(address)
-    except (ImportError, OSError, ValueError) as error:
-        raise BenchError(f"cannot reach a Dask scheduler at {address}: {error}") from error
-
-
-def slots_of(executor: LocalWorkers) -> list[Slot]:
-    if executor.count == 1:
-        return [Slot()]
-    return executor.call(executors.worker_slots, executor.count, executor.device)
-
-
 @contextmanager
 def kept_workers(executor: Executor) -> Iterator[list[Worker]]:
     """Give as many workers as the executor runs jobs at once."""
     with ExitStack() as stack:
         workers: list[Worker]
         if isinstance(executor, DaskCluster):
-            client = stack.enter_context(connect(executor.address))
+            client = stack.enter_context(executor.connect())
             workers = [DaskWorker(client, address) for address in client.nthreads() or [None]]
         elif isinstance(executor, LocalWorkers):
-            workers = [LocalWorker(slot) for slot in slots_of(executor)]
+            workers = [LocalWorker(slot) for slot in executor.slots()]
         else:
             assert isinstance(executor, InProcess)
             workers = [ThisProcess(executor)]

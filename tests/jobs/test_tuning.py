@@ -8,6 +8,7 @@ from typing import Annotated
 import pytest
 import torch
 from cards import make_card
+from distributed import LocalCluster
 from hypothesis import given
 from hypothesis import strategies as st
 from support import cli, flat, write
@@ -135,6 +136,16 @@ def test_two_workers_share_the_trials_of_a_study(lbhr):
     cli("tune", "--suite=digits", "--method=biasshift,pe", "--trials=5", "--workers=2")
     (file,) = Path("tuned").iterdir()
     assert len({trial.settings["beta"] for trial in read_tuned(file).trials}) == 5
+
+
+def test_a_cluster_gives_the_trials_of_this_process(lbhr):
+    how = {"host": "127.0.0.1", "dashboard_address": None, "processes": False, "protocol": "tcp"}
+    with LocalCluster(n_workers=1, **how) as cluster:
+        where = f"--scheduler={cluster.scheduler_address}"
+        cli("tune", "--suite=digits", "--method=biasshift", "--trials=3", where)
+    (file,) = Path("tuned").iterdir()
+    there, here = read_tuned(file).trials, tune("biasshift", trials=3, tuned=None).trials
+    assert [(t.settings, t.figures) for t in there] == [(t.settings, t.figures) for t in here]
 
 
 def test_a_trial_over_the_ceiling_on_cost_is_shortened_and_never_saved(monkeypatch):

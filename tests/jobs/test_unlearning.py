@@ -136,6 +136,11 @@ def test_bad_input_is_refused(words, cause):
     assert cause in flat(cli("unlearn", "--suite=digits", "--output=after.pt", *words, code=4))
 
 
+def test_auto_refuses_to_search_for_what_cannot_pass(suite):
+    with pytest.raises(BenchError, match=r"no trial could pass `recovery`.*`trainer`"):
+        unlearn("auto", suite)
+
+
 def test_score_keeps_each_retrained_flag(project, weights):
     for seed in 1, 2:
         torch.manual_seed(seed)

@@ -47,9 +47,10 @@ class Study:
         """`jobs` are one method's seeds, with the audits that the gate's checks need."""
         self.jobs, self.gate, self.budget, self.job = jobs, gate, budget, jobs[0]
         job, with_cost = self.job, budget.max_cost is not None
-        self.subject = subject = worker.call(partial(describe, with_cost=with_cost), job)
-        self.ceiling = (budget.max_cost or 0) * (subject.retraining_seconds or 0)
         rules = gate.rules(job.suite, job.method)
+        describing = partial(describe, with_cost=with_cost, required=rules.required)
+        self.subject = subject = worker.call(describing, job)
+        self.ceiling = (budget.max_cost or 0) * (subject.retraining_seconds or 0)
         judged_by = list(gate.checks), repr((rules.limits, rules.bounds)), sorted(rules.required)
         seeds, limits = [one.seed for one in jobs], (budget.max_cost, job.time_limit)
         self.key = digest(subject.digest, subject.start, judged_by, seeds, limits)[:12]

@@ -1,5 +1,6 @@
 """The worker's side of a study: describe a method, and measure one trial."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -8,6 +9,7 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 from unlearnbench.errors import BenchError
 from unlearnbench.jobs import method_params as params
 from unlearnbench.jobs.job import Job
+from unlearnbench.jobs.scoring import ABSENCE
 from unlearnbench.jobs.tuning.space import Settings, Space, space_of
 from unlearnbench.results.job_result import JobResult
 from unlearnbench.results.scorecard import ProtocolRecord
@@ -29,13 +31,24 @@ class Subject:
     retraining_seconds: float | None
 
 
-def describe(runner: "Runner", job: Job, *, with_cost: bool) -> Subject:
+def describe(runner: "Runner", job: Job, *, with_cost: bool, required: Set[str]) -> Subject:
+    """Raise what would make every trial fail or say nothing, and else describe the study."""
+    from unlearnbench.evaluation.auditing import Auditor
     from unlearnbench.evaluation.support import require_support
     from unlearnbench.jobs.provenance import own_code
+    from unlearnbench.runtime.seeding import isolated
 
     prepared, plugin = runner.prepare(job), runner.plugin(job)
     task, usual = prepared.evaluator.task, prepared.record.params
     require_support(prepared.unlearner, task.forget.kind)
+    if task.models.retrained is None and (audits := required & set(ABSENCE.values())):
+        way_out = ", or pass --allow-recovery to `unlearn`" if "recovery" in audits else ""
+        raise BenchError(
+            f"no trial could pass `{min(audits)}`, which compares with retrained models. Give "
+            f"{job.suite} a `trainer` or `retrained` checkpoints{way_out}"
+        )
+    with isolated(0):  # this refuses a misread original, and a trainer that fails
+        prepared.evaluator.references(job.seed, Auditor(task.forget.kind, "none"))
     fixed = params.typed(plugin, job.explicit, "--param")
     own = params.defaults(job.project_params, job.suite, task.train, job.method)
     ranges = space_of(plugin, usual)
