@@ -19,9 +19,9 @@ from unlearnbench.system.files import read_text
 SPEC = Path(__file__).with_name("frontier.vg.json")
 CAPTION = (
     "The lower left is best. The blue line is the frontier: the best result for each cost. "
-    "Methods outside the limits on accuracy are left out, and marks that would overlap are moved "
-    "a little apart."
+    "Marks that would overlap are moved a little apart. Methods outside the limits on accuracy "
 )
+CROWDED = 14  # rows of a table
 
 
 def frontier(points: Sequence[Row]) -> list[Row]:
@@ -49,11 +49,13 @@ def point(table: Table, row: Standing) -> Row:
 
 
 def quality_against_cost(table: Table) -> Figure | None:
-    """Return the plot of the references and of the methods that forget and retain."""
+    """Return the plot. A crowded table's leaves out the methods outside the limits."""
+    crowded = len(table.standings) > CROWDED
     points = [
         point(table, row)
         for row in table.standings
-        if (row.qualifies and row.rank) or row.entry.card.method.role == "reference"
+        if (row.rank and (row.qualifies or not crowded))
+        or row.entry.card.method.role == "reference"
         if cost(table, row).value is not None
     ]
     if len(points) < 2:
@@ -65,4 +67,5 @@ def quality_against_cost(table: Table) -> Figure | None:
         signal["value"] = value
     spec["data"][0] |= data(points)
     spec["data"][1] |= data(frontier([one for one in points if one["qualifies"]]))
-    return Figure("frontier", "Quality against cost", CAPTION, spec)
+    caption = CAPTION + ("are left out." if crowded else "are red.")
+    return Figure("frontier", "Quality against cost", caption, spec)

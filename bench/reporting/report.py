@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from unlearnbench.models.classifier import Classifier
 
 MAX_MAPS = 5
+ROLES = ("reference", "method", "control")  # in the order in which they are listed
 HEADLINE = ("leak_auc", "canary_auc", "fa", "ra", "rs", "dp", "bsc", "mbg", "mbs", "time_s")
 
 
@@ -85,6 +86,7 @@ class Report:
         self.summary.results += results
         if not (runs := runs_of(list(by_identity(Summary(results).cards).values()))):
             return
+        runs.sort(key=lambda run: ROLES.index(run.card.method.role))
         protocol = runs[0].card.suite
         figures = [*figures_of(runs), *(self.of_features(live) if live else ())]
         columns = [name for name in HEADLINE if any(run.mean(name) is not None for run in runs)]

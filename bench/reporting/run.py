@@ -1,5 +1,6 @@
 """One method's seeds on one protocol, as the rows that the site and the report show."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
@@ -168,15 +169,12 @@ class Run:
 
     def flow(self) -> dict[str, float]:
         """Return the percentage of forgotten images that each class gets, the largest first."""
-        counts: dict[str, int] = {}
+        counts = Counter[str]()
         for card in self.cards:
-            for true, row in zip(card.groups, card.confusion, strict=True):
-                for predicted, count in (
-                    zip(card.groups, row, strict=True) if true.forgotten else ()
-                ):
-                    counts[predicted.name] = counts.get(predicted.name, 0) + count
-        total, ordered = sum(counts.values()), sorted(counts.items(), key=lambda item: -item[1])
-        return {name: 100 * count / total for name, count in ordered if count}
+            for true, predicted, count in card.cells():
+                counts[card.groups[predicted].name] += count * card.groups[true].forgotten
+        total = counts.total()
+        return {name: 100 * count / total for name, count in counts.most_common() if count}
 
     def untested(self) -> list[str]:
         """Return what these scorecards give no evidence on, each with its reason."""

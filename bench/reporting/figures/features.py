@@ -72,6 +72,7 @@ def tsne(evaluator: Evaluator, cards: Sequence[Scorecard]) -> Figure:
         {"data": data(points), **by_group},
         {"data": data(answers), "facet": category("name"), "columns": 3, "spec": by_answer},
     ]
-    spec = {"config": CONFIG, "vconcat": panels, "resolve": {"scale": {"color": "independent"}}}
+    spec: Spec = {"config": CONFIG, "resolve": {"scale": {"color": "independent"}}}
+    spec["vconcat" if len(cards) > 1 else "hconcat"] = panels
     caption = "t-SNE of the original's features, by group and by whether each model is right."
     return Figure("tsne", "Where the mistakes lie", caption, spec, raster=True)

@@ -85,7 +85,7 @@ def leak_tests(run: Run) -> Figure | None:
         "How well each test tells forgotten images from unseen ones, in the worst seed. A model "
         "that was retrained without them lies in the green band."
     )
-    spec = dots(rows, "AUC (0.5 is a coin toss)", {"zero": False, "nice": True})
+    spec = dots(rows, "AUC (0.5 is a coin toss)", {"zero": False, "nice": False, "padding": 10})
     return Figure("leakage", "What each test detects", caption, spec) if rows else None
 
 
@@ -119,7 +119,7 @@ def shifts(run: Run) -> Figure:
     mark = {"type": "point", "shape": "diamond", "filled": True, "color": GREEN, "size": 90}
     mark |= {"opacity": 1, "stroke": INK, "strokeWidth": 0.5}
     colour = keyed("side", {"loses": ORANGE, "gains": BLUE})
-    values = [-2, 2, *(group.shift for group in shown), *retrained.values()]
+    values = [-2, 2, *(v for group in shown for v in (group.shift, retrained.get(group.name, 0)))]
     scale = {"domain": [min(values), max(values)], "nice": True}
     spec = bars(rows, title, colour, scale, layer(mark, x=number("retrained", title)))
     caption = "Each retained group's accuracy, less the original model's."

@@ -39,7 +39,7 @@ def patch_maps(evaluator: Evaluator, models: Mapping[str, Classifier]) -> Figure
     patches = last.patches(
         encoder.get_submodule("trunk")(encoder.get_submodule("normalize")(images))
     )
-    models = {"before": Classifier(torch.nn.Identity(), network.head()), **models}
+    models = {"(before)": Classifier(torch.nn.Identity(), network.head()), **models}
     side, rows = round(patches.shape[1] ** 0.5), list[Row]()
     for image, own, group in zip(images, patches, groups, strict=True):
         for name, model in models.items():
