@@ -1,5 +1,6 @@
 """A suite made concrete: its images in their roles, its forget set and its models."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,7 @@ from unlearnbench.errors import BenchError
 from unlearnbench.models.model_set import ModelSet
 from unlearnbench.results.scorecard import ProtocolRecord
 from unlearnbench.runtime.device import choose_device, precision
+from unlearnbench.runtime.memory import BatchSize
 from unlearnbench.system.hashing import digest
 from unlearnbench.tasks.forget_set import Classes, ForgetSet, forget_set
 from unlearnbench.tasks.samples import Coins, Samples, listed_samples
@@ -44,10 +46,14 @@ class Task:
     def device(self) -> torch.device:
         return self.images.device
 
+    @cached_property
+    def batching(self) -> BatchSize:
+        return BatchSize.fitting(self.device, math.prod(self.images.dataset.preprocess.shape))
+
     @property
     def batch_size(self) -> int:
-        """How many images a forward pass without gradients takes at once."""
-        return (128 if self.images.dataset.small else 16) * (1 if self.device.type == "cpu" else 8)
+        """How many images the harness's own passes take at once."""
+        return self.batching.images
 
     @property
     def train(self) -> str:
