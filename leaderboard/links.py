@@ -1,6 +1,7 @@
 """Where each entry is on the site."""
 
 from unlearnbench.leaderboard.entries import Entry
+from unlearnbench.reporting.run import Run
 from unlearnbench.results.scorecard import slug
 
 
@@ -10,8 +11,8 @@ def page_of(entry: Entry) -> str:
 
 def anchor_of(entry: Entry) -> str:
     """Return its place on its method's page, which may hold other settings on the same protocol."""
-    card = entry.card
-    return f"p{card.suite.id}" + (f"-{slug(card.method.label)}" if card.method.explicit else "")
+    card, label = entry.card, Run(entry.cards).label
+    return f"p{card.suite.id}" + ("" if label == card.method.name else f"-{slug(label)}")
 
 
 def address_of(entry: Entry) -> str:

@@ -26,7 +26,7 @@ def destinations(table: Table) -> Figure:
     names = list(dict.fromkeys(name for _, flow in flows for name in flow))
     common = sorted(names, key=lambda name: -sum(flow.get(name, 0) for _, flow in flows))
     rows = [
-        {"name": row.entry.card.method.label, "link": address_of(row.entry)}
+        {"name": Run(row.entry.cards).label, "link": address_of(row.entry)}
         | {"called": name, "percent": flow[name], "place": place}
         for row, flow in flows
         for place, name in enumerate(common[:MAX_COLOURS])

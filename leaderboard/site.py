@@ -74,7 +74,13 @@ def write_site(tables: Sequence[Table], folder: Path) -> Path:
     titles = headlines(tables)
 
     def write_page(name: str, template: str, **values: object) -> None:
-        shared = {"columns": columns, "links": links, "reasons": reasons, "headlines": titles}
+        shared: dict[str, object] = {
+            "columns": columns,
+            "links": links,
+            "reasons": reasons,
+            "Run": Run,
+        }
+        shared["headlines"] = titles
         write_file(folder / name, render(__package__, template, **shared, **values))
 
     sections, pages = [section_of(table) for table in tables], dict[str, list[Line]]()

@@ -11,6 +11,7 @@ from unlearnbench.reporting.figures import comparison, one_run
 from unlearnbench.reporting.figures.export import as_png, as_svg
 from unlearnbench.reporting.figures.style import Figure
 from unlearnbench.reporting.html import png_address, render
+from unlearnbench.reporting.result_table import COLUMNS_OF
 from unlearnbench.reporting.run import Run, runs_of
 from unlearnbench.reporting.terminal import Summary
 from unlearnbench.results.job_result import JobResult
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 MAX_MAPS = 5
 ROLES = ("reference", "method", "control")  # in the order in which they are listed
-HEADLINE = ("leak_auc", "canary_auc", "fa", "ra", "rs", "dp", "bsc", "mbg", "mbs", "time_s")
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,8 @@ class Report:
         runs.sort(key=lambda run: ROLES.index(run.card.method.role))
         protocol = runs[0].card.suite
         figures = [*figures_of(runs), *(self.of_features(live) if live else ())]
-        columns = [name for name in HEADLINE if any(run.mean(name) is not None for run in runs)]
+        names = COLUMNS_OF[protocol.kind]
+        columns = [name for name in names if any(run.mean(name) is not None for run in runs)]
         drawn = [(figure, self.draw(figure, protocol)) for figure in figures]
         self.sections.append(Section(protocol, runs, columns, drawn))
 

@@ -10,6 +10,7 @@ from unlearnbench.reporting.wording import FINDINGS, LEAK_FINDINGS, STATUSES, VE
 from unlearnbench.results.leakage import rank_tests
 from unlearnbench.results.metric import Metric
 from unlearnbench.results.noise import mean, spread
+from unlearnbench.results.placement import checkpoint_of
 from unlearnbench.results.scorecard import CheckResult, Scorecard
 from unlearnbench.results.verdict import weakest
 
@@ -66,7 +67,9 @@ class Run:
 
     @property
     def label(self) -> str:
-        return self.card.method.label
+        """The method and its settings, and the file of a checkpoint."""
+        file = checkpoint_of(self.card)
+        return f"{self.card.method.label} ({file})" if file else self.card.method.label
 
     @property
     def passed(self) -> bool:

@@ -82,6 +82,15 @@ def test_the_record_of_one_checkpoint_has_what_an_auditor_needs(lbhr):
     assert "Relearned" in untested and "The audit mine failed: it broke" in untested
 
 
+def test_checkpoints_under_one_name_each_have_their_own_record():
+    one, other = (
+        judged(status, 1.0, weights={"sha256": digit * 64, "file": f"{digit}.pt"})
+        for status, digit in (("pass", "1"), ("fail", "2"))
+    )
+    text = report_of(one, other)
+    assert "mine (1.pt) pass" in text and "mine (2.pt) fail" in text
+
+
 def test_the_metric_of_a_plugin_is_shown_with_its_definition():
     definition = {"label": "Glow", "unit": "percent", "better": "lower", "meaning": "how it glows"}
     card = make_card(metrics={"glow": 12.5}, definitions={"glow": definition})

@@ -7,9 +7,9 @@ import vl_convert
 from unlearnbench.reporting.figures.style import Spec
 
 NOTICE = (
-    "/* Vega, Vega-Lite and Vega-Embed, as bundled by vl-convert. Copyright University of\n"
-    "Washington Interactive Data Lab and contributors, under the BSD 3-Clause licence:\n"
-    "https://github.com/vega/vl-convert/blob/main/thirdparty_javascript.md */\n"
+    "/* Vega, Vega-Lite and Vega-Embed (BSD 3-Clause, copyright University of Washington\n"
+    "Interactive Data Lab) and their dependencies, as bundled by vl-convert. The licences are in\n"
+    "vl-convert-python/thirdparty_javascript.md at https://github.com/vega/vl-convert */\n"
 )
 
 
