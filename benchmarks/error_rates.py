@@ -118,7 +118,7 @@ class HalvesAClass:
 
 
 def hundred(methods):
-    options = {"suite": HUNDRED, "seed": 100, "seeds": 20, "changes": {"audits": "none"}}
+    options = {"suite": HUNDRED, "seed": 200, "seeds": 20, "changes": {"audits": "none"}}
     report_green("retrain", outcomes(method=["retrain"], **options))
     runs = planted(HalvesAClass, "halves", **options)
     report_caught("HalvesAClass", runs, "fairness-drop", "Worst drop")

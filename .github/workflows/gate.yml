@@ -9,7 +9,7 @@ jobs:
   gate:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           fetch-depth: 0
           persist-credentials: false
@@ -17,6 +17,7 @@ jobs:
         with:
           install: ""
           data: cifar10
+          cache: true  # all of it comes from public data
           options: |
             --suite=digits,cifar10
             --method=lbhr,tsbgrm

@@ -5,20 +5,22 @@ on:
     paths: ["leaderboard/results/**"]
 permissions:
   contents: read
+env:
+  PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu  # torch without CUDA
 jobs:
   verify:
     runs-on: ubuntu-latest
     timeout-minutes: 180
-    env:
-      BASE: ${{ github.event.pull_request.base.sha }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           fetch-depth: 0
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
+      - name: Find the commit that the pull request was merged onto
+        run: echo "BASE=$(git rev-parse HEAD^1)" >> "$GITHUB_ENV"
       - name: Only this repository's own branches may mark an entry as re-run
         if: github.event.pull_request.head.repo.full_name != github.repository
         run: git diff --exit-code "$BASE" -- leaderboard/results/verified.txt
@@ -33,7 +35,9 @@ jobs:
       # runs `unlearnbench verify --record`.
       - name: Run the new entries again
         run: |
-          unlearnbench data download cifar10
+          if ! git diff --quiet --diff-filter=d "$BASE" -- 'leaderboard/results/cifar10-*.json'; then
+            unlearnbench data download cifar10
+          fi
           git diff -z --name-only --diff-filter=d "$BASE" -- \
             'leaderboard/results/digits-*.json' 'leaderboard/results/cifar10-*.json' |
             xargs -0 --no-run-if-empty -n 1 unlearnbench verify --install
