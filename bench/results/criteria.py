@@ -98,7 +98,7 @@ def spares_groups(cards: Cards, limit: float = MAX_GROUP_DROP) -> Comparison:
     drops = -np.mean([[group.shift for group in groups] for groups in retained], 0)
     chances = np.mean([chance_drops(card) for card in cards], 0)
     found = (
-        at_most("worst_drop", max(drop, 0), allowance(limit, [group], chance), group.name)
+        at_most("worst_drop", max(0.0, drop), allowance(limit, [group], chance), group.name)
         for group, drop, chance in zip(retained[0], drops.tolist(), chances.tolist(), strict=True)
     )
     return min(found, key=lambda one: (not one.fails, one.holds, one.margin))
