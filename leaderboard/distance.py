@@ -1,39 +1,59 @@
-"""Distance: how far a method's model is from the retrained ones, for forgetting classes."""
+"""Distance: how far a method's model is from the retrained ones, for forgetting classes.
+
+Only the built-in attacks count, and only the entry itself is read, so no other entry can move it.
+"""
 
 import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from unlearnbench.results.metrics import ATTACKS
+from unlearnbench.results.findings import Recovery
 from unlearnbench.results.noise import margin, mean
+from unlearnbench.results.recovery import MAX_BOUND, attacks_verdict, has_old_audits
 from unlearnbench.results.scorecard import Scorecard
 
 RA_UNIT = 10.0  # points of RA that count as much as not forgetting at all
 
 
-def distance(cards: Sequence[Scorecard]) -> tuple[float, float]:
-    """Return the largest departure from the retrained models, and how much of it may be noise.
+def share(reading: Recovery) -> tuple[float, float]:
+    """Return what an attack shows to be recoverable, and its noise."""
+    if reading.finding not in ("matches", "recoverable") or not reading.scale:
+        return 0, 0
+    return reading.scaled or 0, reading.noise / reading.scale
 
-    Only the built-in attacks count, and only this entry is read, so no other entry can move it.
-    """
+
+def least_distance(card: Scorecard) -> float:
+    """Return what one seed's verdict implies. A model gains nothing by escaping the audits."""
+    verdict = attacks_verdict(card)[0]
+    if has_old_audits(card):
+        return 1
+    if verdict.kind == "matches":
+        return 0
+    measured = verdict.kind == "hidden" and card.metrics["plain_weights"]
+    return max(verdict.amount or 0, 0 if measured else MAX_BOUND)
+
+
+def parts(cards: Sequence[Scorecard]) -> dict[str, tuple[float, float]]:
+    """Return each departure from retraining with its noise: FA, RA, each attack and the verdict."""
     figures, root = [card.metrics for card in cards], math.sqrt(len(cards))
-    retrained = mean(cards[0].references.retrained, "ra") or 0
+    retrained = fmean(mean(card.references.retrained, "ra") or 0 for card in cards)
     before = max(mean([card.references.original for card in cards], "fa") or 0, 1)
-    parts = [
-        ((mean(figures, "fa") or 0) / before, margin(cards, "fa") / before),
-        ((retrained - (mean(figures, "ra") or 0)) / RA_UNIT, margin(cards, "ra") / RA_UNIT),
-    ]
-    for name in ATTACKS:
-        if not all(name in card.recovery for card in cards):
-            # A model that escapes an audit, say by losing its middle layer, gains nothing by it.
-            if cards[0].references.original.get(name) is not None:
-                parts.append((1.0, 0.0))
-            continue
-        readings = [card.recovery[name] for card in cards]
-        floor = fmean(reading.retrained or 0 for reading in readings)
-        span = fmean(reading.original for reading in readings) - floor
-        if span > (noise := fmean(reading.noise for reading in readings)):
-            recovered = fmean(reading.accuracy for reading in readings) - floor
-            parts.append((abs(recovered) / span, noise / span / root))
-    largest = max(value for value, _ in parts)
-    return largest, largest - max(value - noise for value, noise in parts)
+    found = {
+        "fa": ((mean(figures, "fa") or 0) / before, margin(cards, "fa") / before),
+        "ra": ((retrained - (mean(figures, "ra") or 0)) / RA_UNIT, margin(cards, "ra") / RA_UNIT),
+    }
+    for key in cards[0].recovery:
+        shares, noises = zip(
+            *(share(c.recovery[key]) for c in cards if key in c.recovery), strict=True
+        )
+        # Landing below the references is no sign of hiding, unless the verdict is "marked".
+        found[key] = min(1, max(0, fmean(shares))), fmean(noises) / root
+    found["recovery"] = max(map(least_distance, cards)), 0
+    return found
+
+
+def distance(cards: Sequence[Scorecard]) -> tuple[float, float]:
+    """Return the largest departure from the retrained models, and how much of it may be noise."""
+    found = parts(cards).values()
+    largest = max(value for value, _ in found)
+    return largest, largest - max(value - noise for value, noise in found)

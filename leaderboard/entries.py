@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from unlearnbench.errors import BenchError
+from unlearnbench.results.recovery import has_old_audits, read_recovery
 from unlearnbench.results.scorecard import Scorecard, slug
 from unlearnbench.results.store import (
     Submission,
@@ -96,6 +97,12 @@ def load_entry(file: Path) -> Entry:
     return entry
 
 
+def judged_today(entry: Entry) -> Entry:
+    """Return the entry with verdicts that claim no more than older audits could show."""
+    cards = [read_recovery(card) if has_old_audits(card) else card for card in entry.cards]
+    return replace(entry, cards=cards)
+
+
 def load_entries(paths: Iterable[Path]) -> list[Entry]:
     """Submitted entries, and loose scorecards gathered by method and protocol."""
     entries, loose, seen, owners = [], [], dict[str, Path](), dict[tuple[str, str], Path]()
@@ -105,7 +112,7 @@ def load_entries(paths: Iterable[Path]) -> list[Entry]:
         if not (files := json_files(path)):
             raise BenchError(f"there are no scorecards in {path}")
         for file in files:
-            entry = load_entry(file)
+            entry = judged_today(load_entry(file))
             read_once(entry.cards, file, seen)
             if entry.submission is None:
                 loose += entry.cards

@@ -7,9 +7,13 @@ from typing import Any
 import numpy as np
 
 from unlearnbench.results import accuracy
+from unlearnbench.results.attacks import read_attacks
 from unlearnbench.results.head_bias import head_metrics
+from unlearnbench.results.recovery import has_old_audits
 from unlearnbench.results.scorecard import Scorecard
 from unlearnbench.results.verdict import with_verdict
+
+MEASURED = {"accuracy", "original", "retrained"}
 
 
 def same(stored: Any, derived: Any) -> bool:
@@ -22,17 +26,31 @@ def same(stored: Any, derived: Any) -> bool:
     return bool(stored == derived)
 
 
+def old_readings(card: Scorecard) -> Iterator[tuple[str, Any, Any]]:
+    """Check what does not depend on the old rules. The board judges such a scorecard again."""
+    derived = read_attacks(card)
+    yield "the list of audits", sorted(card.recovery), sorted(derived)
+    for name, reading in derived.items():
+        stored, now = (r.model_dump(include=MEASURED) for r in (card.recovery[name], reading))
+        yield f"recovery.{name}", stored, now
+    if card.conclusion.kind != "not-forgotten":
+        recoverable = any(r.finding == "recoverable" for r in card.recovery.values())
+        yield 'the verdict "hidden"', card.conclusion.kind == "hidden", recoverable
+
+
 def derivations(card: Scorecard) -> Iterator[tuple[str, Any, Any]]:
-    """What each is called, what the card says, and what follows from the rest of it."""
-    groups, confusion = card.groups, np.array(card.confusion)
+    """Yield each figure's name, its stored value, and the value that the rest gives."""
+    groups, cells = card.groups, np.array(card.cells(), int).reshape(-1, 3)
+    true, predicted, sizes = cells.T
+    totals, hits = (np.bincount(true, n, len(groups)) for n in (sizes, sizes * (true == predicted)))
     counts, forgotten = [g.count for g in groups], np.array([g.forgotten for g in groups])
-    yield "the groups' sizes", counts, confusion.sum(1).tolist()
+    yield "the groups' sizes", counts, totals.tolist()
     if of_classes := card.suite.kind == "classes":
         yield "the forget set", card.suite.forget, [g.name for g in groups if g.forgotten]
     correct = accuracy.unpack(card.correct, sum(counts))
     right = np.split(correct, np.cumsum(counts)[:-1])
-    yield "`correct`", [int(part.sum()) for part in right], confusion.diagonal().tolist()
-    after, before = 100 * confusion.diagonal() / counts, np.array([g.original for g in groups])
+    yield "`correct`", [int(part.sum()) for part in right], hits.tolist()
+    after, before = 100 * hits / counts, np.array([g.original for g in groups])
     for group, rate in zip(groups, after.tolist(), strict=True):
         yield f"the accuracy of {group.name}", group.accuracy, rate
         yield f"the shift of {group.name}", group.shift, rate - group.original
@@ -57,18 +75,23 @@ def derivations(card: Scorecard) -> Iterator[tuple[str, Any, Any]]:
     head = head_metrics(card.head, forgotten) if of_classes else {}
     for name, figure in (head | costs).items():
         yield f"metrics.{name}", card.metrics[name], figure
-    yield "flow", card.flow, accuracy.flow(confusion, [g.name for g in groups], forgotten)
+    rows = accuracy.rows_of(cells, forgotten)
+    yield "flow", card.flow, accuracy.flow(rows, [g.name for g in groups], forgotten)
+    if has_old_audits(card):
+        yield from old_readings(card)
+        return
     derived = with_verdict(card)
     yield "the list of audits", sorted(card.recovery), sorted(derived.recovery)
     for name, reading in derived.recovery.items():
         yield f"recovery.{name}", card.recovery[name].model_dump(), reading.model_dump()
     yield "metrics.recovery", card.metrics["recovery"], derived.metrics["recovery"]
     yield "the verdict", card.verdict, derived.verdict
-    yield "the conclusion", card.conclusion.kind, derived.conclusion.kind
+    ours, theirs = (one.conclusion.model_dump(exclude={"advice"}) for one in (card, derived))
+    yield "the conclusion", ours, theirs
 
 
 def inconsistency(card: Scorecard) -> str | None:
-    """The first figure that does not follow."""
+    """Return a sentence on the first figure that does not follow from the rest."""
     try:
         for name, stored, derived in derivations(card):
             if not same(stored, derived):

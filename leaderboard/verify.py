@@ -20,6 +20,7 @@ from unlearnbench.leaderboard.entries import BUILT_IN, Entry, load_entries, load
 from unlearnbench.leaderboard.recompute import inconsistency
 from unlearnbench.results.metrics import ATTACKS
 from unlearnbench.results.noise import mean
+from unlearnbench.results.recovery import comparable
 from unlearnbench.results.scorecard import Scorecard
 from unlearnbench.results.store import json_files
 from unlearnbench.system.console import printable
@@ -46,7 +47,9 @@ def plan_of(entry: Entry, device: str | None) -> Plan:
     add_flags(parser.add_argument, *PROTOCOL_FLAGS)
     flags = given_flags(parser.parse_args(entry.submission.flags))
     with validating("its flags"):
-        options = Options.model_validate(flags | {"seeds": len(entry.cards), "audits": "full"})
+        options = Options.model_validate(
+            flags | {"seeds": len(entry.cards), "audits": "full", "tuned": None}
+        )
     options.device = device
     if options.suite != [entry.card.suite.name] or options.suite[0] not in registered(SUITES):
         raise BenchError(
@@ -84,7 +87,7 @@ def disagreements(entry: Entry, plan: Plan) -> Iterator[str]:
 
 def moved_references(old: Scorecard, new: Scorecard, rules: Rules) -> Iterator[str]:
     """Each run was read against its own references, and the ranking rests on them too."""
-    for name in ("fa", "ra", *ATTACKS):
+    for name in (name for name in ("fa", "ra", *ATTACKS) if comparable(name, old, new)):
         allowed = max(rules.tolerances[name].value, least_tolerance(new, name))
         for kind in ("original", "masked", "retrained"):
             then, now = (mean(listed(getattr(c.references, kind)), name) or 0 for c in (old, new))

@@ -24,7 +24,15 @@ def read(count: int, path: Path) -> "Source":
 
 def build(count: int, suite: Suite, setup: TaskOptions) -> "Task":
     source, recipes = read(count, suite.locate()), {"quick": QUICK, "paper": PAPER}
-    return from_scratch(suite, setup, source, size=32, recipes=recipes, forget=["3", "4", "5"])
+    return from_scratch(
+        suite,
+        setup,
+        source,
+        size=32,
+        recipes=recipes,
+        forget=["3", "4", "5"],
+        class_references=8 if count == 10 else None,
+    )
 
 
 def download(count: int, folder: Path) -> None:

@@ -39,7 +39,15 @@ def read() -> "Source":
 def build(suite: Suite, setup: TaskOptions) -> "Task":
     source, recipes = read(), {"quick": RECIPE}
     return from_scratch(
-        suite, setup, source, size=8, recipes=recipes, forget=["3"], plan=PLAN, references=5
+        suite,
+        setup,
+        source,
+        size=8,
+        recipes=recipes,
+        forget=["3"],
+        plan=PLAN,
+        references=5,
+        class_references=16,
     )
 
 

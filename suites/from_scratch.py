@@ -31,6 +31,7 @@ def from_scratch(
     forget: Sequence[str],
     plan: "SplitFractions" = HELD_OUT,
     references: int = 3,
+    class_references: int | None = None,
 ) -> "Task":
     from unlearnbench.data.batches import Augment
     from unlearnbench.data.decode import Preprocess
@@ -41,6 +42,8 @@ def from_scratch(
     if name not in recipes:
         raise unknown("recipe", name, recipes, suite.name)
     recipe = recipes[name]
+    if class_references and setup.kind(suite) == "classes":  # their spread is these audits' noise
+        references = class_references
 
     def models(images: "Images", roles: "Roles", forget: "ForgetSet") -> "ModelSet":
         fit = roles["fit"]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from torch import Tensor
@@ -14,7 +15,7 @@ from unlearnbench.unlearner import Split
 
 
 class BatchOutputs(NamedTuple):
-    """Some images' outputs, on the CPU."""
+    """A model's outputs for some images, on the CPU."""
 
     labels: Tensor
     logits: Tensor
@@ -40,18 +41,36 @@ class Predictions:
     bias: Tensor | None
 
 
+class Network(NamedTuple):
+    """A whole model, from images to logits, with the parts that the protocol freezes."""
+
+    model: Classifier  # in eval mode; an audit must not change it
+    plain: bool  # whether it is nothing but weights in the original's architecture, and an adapter
+
+
 @dataclass(frozen=True, eq=False)
 class AuditedModel:
-    """A method's result, the original or a retrained reference.
+    """A method's result, the original or a retrained reference. Nothing runs until it is read.
 
     `with model.borrow() as classifier` gives the network itself, which an audit may train. Its
     weights are put back afterwards. It takes the same inputs as a method's model.
     """
 
-    predictions: Predictions
+    predict: Callable[[], Predictions]
+    outputs: Callable[[Tensor], BatchOutputs]  # of the images with these indices
     borrow: Callable[[], AbstractContextManager[Classifier]]
+    assemble: Callable[[], Network]
     key: str | None = None  # a digest of the weights and their features, where they can be cached
+    encoder_key: str | None = None  # the same without the head; a head-only edit has the original's
     rows_deleted: bool = False  # its forgotten rows are stand-ins, which say nothing of it
+
+    @cached_property
+    def predictions(self) -> Predictions:
+        return self.predict()
+
+    @cached_property
+    def network(self) -> Network:
+        return self.assemble()
 
 
 @dataclass(frozen=True)
@@ -76,8 +95,9 @@ Readings = Mapping[str, float | Missing]
 class Audit(Protocol):
     """It measures the method's model, and then the original and each reference in the same way.
 
-    Two attributes are optional. With `full = True` it runs only under `--audits=full`. `kinds`
-    lists the forget sets that it applies to, which by default is classes alone.
+    Three attributes are optional. With `full = True` it runs only under `--audits=full`. With
+    `needs_references = True` it is skipped where there is no retrained model. `kinds` lists the
+    forget sets that it applies to, which by default is classes alone.
     """
 
     @property

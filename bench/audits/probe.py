@@ -13,7 +13,7 @@ SHRINKAGES = (1e-9, 1e-4, 1e-2, 0.1, 0.5)
 def discriminate(
     features: Tensor, labels: Tensor, new: Tensor, shrinkages: tuple[float, ...], classes: int
 ) -> list[Tensor]:
-    """Linear discriminant analysis with equal priors, for each shrinkage of the covariance."""
+    """Return the guesses of linear discriminant analysis, for each shrinkage of the covariance."""
     means = class_means(features, labels, classes)
     residuals = (features - means[labels]) * balanced(labels).sqrt()[:, None]
     variances, axes = torch.linalg.eigh(residuals.T @ residuals)
@@ -21,12 +21,14 @@ def discriminate(
     predictions = []
     for shrinkage in shrinkages:
         rows = means / ((1 - shrinkage) * variances + shrinkage * variances.mean() + 1e-30)
-        predictions.append((new @ rows.T - (rows * means).sum(1) / 2).argmax(1))
+        offsets = (rows * means).sum(1) / 2
+        parts = new.split(1024)  # which bounds the memory that many classes take
+        predictions.append(torch.cat([(part @ rows.T - offsets).argmax(1) for part in parts]))
     return predictions
 
 
 def probe(features: Tensor, labels: Tensor, new: Tensor) -> Tensor:
-    """A linear probe in closed form, with its shrinkage chosen by two-fold cross-validation.
+    """Return a linear probe's guesses, with its shrinkage chosen by two-fold cross-validation.
 
     The smallest shrinkage makes it blind to invertible linear maps, so scaling a class's
     directions down does not hide them.
@@ -41,7 +43,7 @@ def probe(features: Tensor, labels: Tensor, new: Tensor) -> Tensor:
 
 
 class Probe:
-    metrics = declared("probe", "probe_middle")
+    metrics, reads = declared("probe", "probe_middle"), ("encoder",)
 
     def __call__(self, seen: AuditInputs) -> Readings:
         known, new = seen.model.predictions.attack, seen.model.predictions.forgotten

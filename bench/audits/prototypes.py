@@ -14,7 +14,7 @@ DRAWS = 64
 def prototypes(
     features: Tensor, labels: Tensor, new: Tensor, forgotten: Tensor, shots: int
 ) -> Tensor:
-    """The nearest class mean by cosine, knowing only `shots` images of each forgotten class.
+    """Guess the nearest class mean by cosine, knowing `shots` images of each forgotten class.
 
     Returns (draws, images), since much depends on which images the attacker has.
     """
@@ -33,7 +33,7 @@ def prototypes(
 
 
 class Prototypes:
-    metrics = declared("one_shot", "five_shot")
+    metrics, reads = declared("one_shot", "five_shot"), ("encoder",)
 
     def __call__(self, seen: AuditInputs) -> Readings:
         known, new = seen.model.predictions.attack, seen.model.predictions.forgotten

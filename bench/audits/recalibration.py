@@ -4,15 +4,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from unlearnbench.audits.audit import AuditInputs, Readings
+from unlearnbench.audits.audit import AuditInputs, BatchOutputs, Readings
 from unlearnbench.audits.statistics import balanced, mean_accuracy, standardised
 from unlearnbench.results.metrics import declared
 
 PENALTY = 1e-3  # keeps the recalibration finite where the classes can be separated
+MOST_CLASSES = 1000
 
 
 def recalibrate(logits: Tensor, labels: Tensor, new: Tensor) -> Tensor:
-    """Refit a scale and an offset for each logit."""
+    """Return the guesses for `new`, after refitting a scale and an offset for each logit."""
     logits, new = standardised(logits, new)
     weights = balanced(labels)
     line = logits.new_zeros(2, logits.shape[1], requires_grad=True)
@@ -30,10 +31,20 @@ def recalibrate(logits: Tensor, labels: Tensor, new: Tensor) -> Tensor:
     return (new * line[0] + line[1]).argmax(1)
 
 
+def rivals(known: BatchOutputs, forgotten: Tensor) -> Tensor:
+    """Return the forgotten classes and, of very many others, those that their images resemble."""
+    scores = known.logits[forgotten[known.labels]].mean(0).masked_fill(forgotten, torch.inf)
+    count = min(len(forgotten), max(MOST_CLASSES, 2 * int(forgotten.sum())))
+    return scores.topk(count).indices.sort().values
+
+
 class Recalibration:
-    metrics = declared("recalibrated")
+    metrics, reads = declared("recalibrated"), ("model",)
 
     def __call__(self, seen: AuditInputs) -> Readings:
         known, new = seen.model.predictions.attack, seen.model.predictions.forgotten
-        guesses = recalibrate(known.logits, known.labels, new.logits)
+        classes = rivals(known, seen.task.forgotten)
+        rows = torch.isin(known.labels, classes).nonzero()
+        labels = torch.searchsorted(classes, known.labels[rows[:, 0]])
+        guesses = classes[recalibrate(known.logits[rows, classes], labels, new.logits[:, classes])]
         return {"recalibrated": mean_accuracy(guesses, new.labels)}

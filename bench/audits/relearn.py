@@ -1,54 +1,112 @@
-"""The most expensive attack: train the network briefly on the attack images."""
+"""Relearning: train briefly on the attack images, and see how much of the class comes back.
 
-from typing import Any
+Training the weights themselves can be blunted by rescaling them, which changes no output. So the
+weights stay frozen. The attacker trains a linear correction after each block, and a new head. Each
+works on whitened activations, so the result depends only on what the blocks compute.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import torch
 import torch.nn.functional as F
+from torch import Tensor, nn
 
 from unlearnbench.audits.audit import AuditInputs, Readings
+from unlearnbench.audits.layers import batches, evenly, forgotten_images, layers_of
 from unlearnbench.audits.statistics import balanced, mean_accuracy
-from unlearnbench.models.classifier import Classifier
+from unlearnbench.audits.stitch import some_positions
+from unlearnbench.audits.taps import Tap, read, run
 from unlearnbench.models.optim import anneal, descend
 from unlearnbench.results.metrics import declared
-from unlearnbench.runtime.seeding import isolated
+from unlearnbench.runtime.device import upload
 from unlearnbench.tasks.task import Task
-from unlearnbench.unlearner import Split
 
-STEPS, BATCH = 30, 64
-RATE, HEAD_RATE = 1e-3, 3e-2
+STEPS = 30
+RATE, HEAD_RATE = 0.005, 0.3  # over the root of a layer's width
+SHRINKAGE = 0.01  # of the correlations, so that whitening does not blow up rounding errors
 
 
-def relearn(model: Classifier, task: Task, attack: Split, forgotten: Split) -> float:
-    """Train `model` on `attack`, and return its accuracy on the forgotten classes.
+class Whitened(nn.Module):
+    """A trainable affine map of whitened inputs. It starts at zero."""
 
-    Their rows start again from the mean retained row. Rows that were pushed far down would
-    otherwise take all the steps to come back, and hide what the network still knows.
-    """
-    weights, generator = balanced(attack.labels().cpu()), torch.Generator().manual_seed(0)
-    draws = torch.multinomial(weights, STEPS * BATCH, True, generator=generator)
-    batches = attack[draws].batches(BATCH, shuffle=False)
-    with isolated(0):
-        model.train().requires_grad_(True)
-        head = list(model.head.parameters())
-        for values in (parameter.detach() for parameter in head):
-            values[task.forgotten] = values[~task.forgotten].mean(0)
-        body = [p for p in model.parameters() if not any(p is other for other in head)]
-        groups: list[dict[str, Any]] = [{"params": head, "lr": HEAD_RATE}, {"params": body}]
-        optimizer = torch.optim.Adam(groups, RATE)
-        losses = (F.cross_entropy(model(x), y) for x, y in batches)
-        descend(optimizer, losses, schedule=anneal(optimizer, STEPS))
-        model.eval()
+    centre: Tensor
+    whiten: Tensor
+    colour: Tensor
+
+    def __init__(self, rows: Tensor, outputs: int):
+        super().__init__()
+        spread, centre = torch.std_mean(rows.double(), 0, correction=0)
+        scale = torch.where(spread > 0, 1 / spread, 0)
+        x = (rows - centre) * scale
+        variances, axes = torch.linalg.eigh(x.T @ x / len(x))
+        variances = variances.clamp(min=0)
+        whiten = scale[:, None] * (axes / (variances + SHRINKAGE).sqrt() @ axes.T)
+        self.register_buffer("centre", centre.float())
+        self.register_buffer("whiten", whiten.float())
+        self.register_buffer("colour", (axes * variances.sqrt() @ axes.T * spread).float())
+        self.weight = nn.Parameter(torch.zeros(len(centre), outputs))
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x - self.centre) @ self.whiten @ self.weight + self.bias
+
+    def corrected(self, tap: Tap, x: Tensor) -> Tensor:
+        """Return the activation plus this map of it, in the directions in which it varies."""
+        with torch.autocast(x.device.type, enabled=False):
+            weight = self.whiten @ self.weight @ self.colour
+            return x + tap.mapped(x, weight, self.bias @ self.colour - self.centre @ weight)
+
+
+class Relearner(nn.Module):
+    def __init__(self, task: Task, encoder: nn.Module, taps: Sequence[Tap]):
+        super().__init__()
+        rows: dict[Tap | None, list[Tensor]] = defaultdict(list)
         with torch.no_grad():
-            batches = forgotten.batches(task.batch_size, shuffle=False)
-            predicted = torch.cat([model(x).argmax(1) for x, _ in batches])
-    return mean_accuracy(predicted.cpu(), forgotten.labels().cpu())
+            for images in batches(task, evenly(task.roles["attack"], 4 * task.batch_size)):
+                inner, last = read(encoder, images, taps, partial(some_positions, len(images)))
+                for tap, values in (*inner.items(), (None, last.flatten(1).float().cpu())):
+                    rows[tap].append(values.nan_to_num(0, 0, 0))
+        self.encode = partial(run, encoder)  # not a submodule, since its weights are not trained
+        self.head = Whitened(torch.cat(rows.pop(None)), len(task.classes))
+        self.taps = [tap for tap in rows if tap]
+        self.inner = nn.ModuleList(Whitened(torch.cat(rows[t]), t.channels) for t in self.taps)
+
+    def forward(self, images: Tensor) -> Tensor:
+        pairs = zip(self.taps, self.inner, strict=True)
+        edits = {tap: partial(Whitened.corrected, layer, tap) for tap, layer in pairs}  # type: ignore[arg-type]
+        logits: Tensor = self.head(self.encode(images, edits).flatten(1).float())
+        return logits
+
+
+def relearn(task: Task, encoder: nn.Module, taps: Sequence[Tap]) -> float:
+    """Return the accuracy on the forgotten classes after training on the attack images."""
+    model, attack = Relearner(task, encoder, taps).to(task.device), task.roles["attack"]
+    size, generator = 64 if task.images.dataset.small else 16, torch.Generator().manual_seed(0)
+    weights = balanced(task.images.labels[attack])
+    draws = attack[torch.multinomial(weights, STEPS * size, True, generator=generator)]
+
+    def losses() -> Iterator[Tensor]:
+        for batch in draws.split(size):
+            labels = upload(task.images.labels[batch], task.device)
+            yield F.cross_entropy(model(task.images.take(batch)), labels)
+
+    layers = [(model.head, HEAD_RATE), *((layer, RATE) for layer in model.inner)]
+    optimizer = torch.optim.Adam(
+        {"params": layer.parameters(), "lr": rate / len(layer.get_buffer("centre")) ** 0.5}
+        for layer, rate in layers
+    )
+    descend(optimizer, losses(), schedule=anneal(optimizer, STEPS))
+    index = forgotten_images(task)
+    with torch.no_grad():
+        predicted = torch.cat([model(images).argmax(1) for images in batches(task, index)])
+    return mean_accuracy(predicted.cpu(), task.images.labels[index])
 
 
 class Relearning:
-    metrics, full = declared("relearned"), True
+    metrics, full, needs_references, reads = declared("relearned"), True, True, ("encoder",)
 
     def __call__(self, seen: AuditInputs) -> Readings:
-        task = seen.task
-        forgotten = seen.split(task.scored)[task.is_forgotten(task.scored)]
-        with seen.model.borrow() as model:
-            return {"relearned": relearn(model, task, seen.split(task.roles["attack"]), forgotten)}
+        encoder = seen.model.network.model.encoder
+        return {"relearned": relearn(seen.task, encoder, layers_of(seen).blocks)}

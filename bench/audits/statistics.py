@@ -5,19 +5,21 @@ from torch import Tensor
 
 
 def mean_accuracy(predicted: Tensor, labels: Tensor) -> float:
-    """The mean of the classes' accuracies, in percent. Leading axes of `predicted` are averaged."""
+    """Return the mean of the classes' accuracies in percent, averaged over any leading axes."""
     hits = (predicted == labels).double().reshape(-1, len(labels)).mean(0)
-    return float(100 * (hits * balanced(labels)).sum())
+    counts = labels.bincount()
+    # Dividing whole counts keeps a perfect score at exactly 100, where summed weights overshoot.
+    return float(100 * (labels.bincount(hits)[counts > 0] / counts[counts > 0]).mean())
 
 
 def balanced(labels: Tensor) -> Tensor:
-    """A weight for each image, such that all classes weigh the same and the sum is 1."""
+    """Return a weight for each image, such that all classes weigh the same and the sum is 1."""
     counts = labels.bincount().double()
     return 1 / (counts[labels] * counts.count_nonzero())
 
 
 def standardised(known: Tensor, new: Tensor) -> tuple[Tensor, Tensor]:
-    """Both, in the units of `known`. A column that does not vary becomes 0."""
+    """Return both in the units of `known`. A column that does not vary becomes 0."""
     spread, mean = torch.std_mean(known.double(), dim=0, correction=0)
     scale = torch.where(spread > 0, 1 / spread, 0)
     return (known - mean) * scale, (new - mean) * scale

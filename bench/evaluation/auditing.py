@@ -7,13 +7,12 @@ from dataclasses import dataclass, field
 from unlearnbench.audits.audit import Audit, AuditInputs, Missing
 from unlearnbench.errors import BenchError
 from unlearnbench.evaluation.method_errors import as_method_error
+from unlearnbench.evaluation.readings import stored
 from unlearnbench.results.fields import Depth, Kind
 from unlearnbench.results.metric import Metric
 from unlearnbench.results.metrics import METRICS
-from unlearnbench.results.scorecard import NEEDS_FULL_AUDITS
+from unlearnbench.results.scorecard import NEEDS_FULL_AUDITS, NO_RETRAINING
 from unlearnbench.runtime.seeding import isolated
-from unlearnbench.system import cache
-from unlearnbench.system.hashing import code_digest, digest
 from unlearnbench.system.imports import (
     AUDITS,
     Plugin,
@@ -22,12 +21,14 @@ from unlearnbench.system.imports import (
     is_ours,
     plugins,
 )
+from unlearnbench.tasks.zero_shot import ZeroShotTask
 
 
 @dataclass
 class Findings:
     values: dict[str, float] = field(default_factory=dict)
     missing: dict[str, str] = field(default_factory=dict)  # the reason for each absent metric
+    layers: dict[str, float] = field(default_factory=dict)  # named ATTACK@LAYER
 
 
 def load_audit(plugin: Plugin, taken: Mapping[str, Metric]) -> Audit:
@@ -93,9 +94,10 @@ class Auditor:
         audit, result = self.audits[name], dict[str, float | str]()
         with isolated(0):
             found = audit(seen)
-        if strangers := set(found) - set(audit.metrics):
+        layers = [key for key in found if "@" in key and is_ours(AUDITS, name)]
+        if strangers := set(found) - {*audit.metrics, *layers}:
             raise BenchError(f"it returned {min(strangers)!r}, which its `metrics` do not declare")
-        for metric in audit.metrics:
+        for metric in (*audit.metrics, *layers):
             value = found.get(metric, Missing(f"the audit {name} did not return it"))
             result[metric] = value.reason if isinstance(value, Missing) else float(value)
             if not isinstance(value, Missing) and not abs(float(value)) < 1e100:
@@ -103,24 +105,37 @@ class Auditor:
         return result
 
     def cached_readings(self, name: str, seen: AuditInputs) -> dict[str, float | str]:
-        """Only our own audits are cached, since only for those do we know all that they read."""
-        if seen.model.key is None or not is_ours(AUDITS, name):
-            return self.readings(name, seen)
+        """Only our own audits are cached, since only for those do we know all that they read.
+
+        An audit lists that in `reads`. One that reads the encoder alone is not run again on a
+        model whose head alone was edited.
+        """
         audit = self.audits[name]
-        others = [seen.original, *seen.retrained] if getattr(audit, "compares", False) else []
-        inputs = seen.task.key, seen.model.key, [other.key for other in others]
-        key = digest(code_digest([type(audit)]), inputs)
-        return dict(cache.fact(key, lambda: self.readings(name, seen)))
+        if getattr(audit, "needs_references", False) and not seen.task.models.retrained:
+            return dict.fromkeys(audit.metrics, NO_RETRAINING)
+        keys = {
+            "encoder": seen.model.encoder_key,
+            "model": seen.model.key,
+            "original": seen.original.key,
+            "retrained": [other.key for other in seen.retrained],
+            "seed": seen.seed,
+            "suite": seen.task.wording if isinstance(seen.task, ZeroShotTask) else (),
+        }
+        inputs = {part: keys[part] for part in getattr(audit, "reads", keys)}
+        if None in inputs.values() or not is_ours(AUDITS, name):
+            return self.readings(name, seen)
+        module = type(audit).__module__
+        return dict(stored(seen.task, module, inputs, lambda: self.readings(name, seen)))
 
     def __call__(self, seen: AuditInputs) -> Findings:
         findings = Findings(missing=dict(self.left_out))
         for name, audit in self.audits.items():
-            found: dict[str, float | str] = {}
+            found: dict[str, float | str] = dict.fromkeys(audit.metrics, "")
             with self.guarding(name):
                 found = self.cached_readings(name, seen)
-            for metric in audit.metrics:
-                if isinstance(value := found.get(metric, self.failed.get(name, "")), str):
-                    findings.missing[metric] = value
+            for key, value in found.items():
+                if isinstance(value, str):
+                    findings.missing[key] = value or self.failed.get(name, "")
                 else:
-                    findings.values[metric] = value
+                    (findings.values if key in audit.metrics else findings.layers)[key] = value
         return findings

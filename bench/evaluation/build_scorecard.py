@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
 
 import torch
@@ -11,12 +12,14 @@ from unlearnbench.audits.audit import Predictions
 from unlearnbench.evaluation import measure
 from unlearnbench.evaluation.auditing import Auditor
 from unlearnbench.evaluation.evaluator import Measurements
+from unlearnbench.evaluation.weights import weights_of_existing
 from unlearnbench.results import accuracy
-from unlearnbench.results.findings import Verdict
+from unlearnbench.results.findings import Recovery, Verdict
 from unlearnbench.results.head_bias import head_metrics
 from unlearnbench.results.metrics import HEAD_METRICS, METRICS, TIMES
 from unlearnbench.results.scorecard import (
     ALWAYS,
+    MAX_DENSE,
     NO_RETRAINING,
     NOT_MEASURED,
     Environment,
@@ -55,19 +58,28 @@ def environment(device: torch.device) -> Environment:
     )
 
 
-def head_of(task: Task, one: Measurements, original: Predictions) -> Head:
-    head = measure.describe_head(one.model.predictions, original, task.forgotten)
-    unknown = dict.fromkeys(["bias", "effective_bias", "row_length"])
-    return head.model_copy(update=unknown) if one.model.rows_deleted else head
+def head_of(one: Measurements, original: Measurements) -> Head:
+    unknown = dict.fromkeys(["bias", "effective_bias", "row_length"] * one.model.rows_deleted)
+    return one.head.model_copy(update={"original_bias": original.head.bias, **unknown})
 
 
-def metrics_of(task: Task, one: Measurements, original: Predictions) -> dict[str, float | None]:
-    head = head_of(task, one, original)
+def metrics_of(task: Task, one: Measurements, original: Measurements) -> dict[str, float | None]:
+    head = head_of(one, original)
     return {
-        **measure.accuracies(one.model.predictions.predicted, original, task.forgotten),
+        **measure.accuracies(one.accuracies, original.accuracies, task.forgotten),
         **(head_metrics(head, task.forgotten.numpy()) if task.forget_classes else {}),
         **one.findings.values,
         **one.costs,
+    }
+
+
+def by_layer(result: Measurements, references: Sequence[Measurements]) -> dict[str, Recovery]:
+    """Return the attacks on inner layers, with their accuracies alone. The verdict reads them."""
+    original, *retrained = (one.findings.layers for one in references)
+    return {
+        key: Recovery.unread(accuracy, original[key], [one[key] for one in retrained], key)
+        for key, accuracy in result.findings.layers.items()
+        if retrained and all(key in one for one in (original, *retrained))
     }
 
 
@@ -93,15 +105,22 @@ def build_scorecard(
     command: str,
 ) -> Scorecard:
     """Return a scorecard with no checks. `references` are the original's, then the retrained."""
-    before, forgotten = references[0].model.predictions, task.forgotten.numpy()
-    original, *retrained = (metrics_of(task, one, before) for one in references)
-    masked = original | measure.accuracies(before.predicted_masked, before, task.forgotten)
+    first, *others = references
+    # A retrained model that is scored is read against the other ones.
+    references = [first, *(one for one in others if one.model.key != result.model.key)]
+    before, forgotten = first.model.predictions, task.forgotten.numpy()
+    original, *retrained = (metrics_of(task, one, first) for one in references)
+    masked_rates = measure.group_accuracies(before.labels, before.predicted_masked)
+    masked = original | measure.accuracies(masked_rates, first.accuracies, task.forgotten)
     known = [name for name, metric in METRICS.items() if task.forget.kind in metric.kinds]
-    metrics = dict.fromkeys([*known, *auditor.definitions]) | metrics_of(task, result, before)
+    own = measure.group_accuracies(before.labels, result.model.predictions.predicted)
+    result = replace(result, accuracies=own)  # a shipped figure may differ by an image
+    metrics = dict.fromkeys([*known, *auditor.definitions]) | metrics_of(task, result, first)
     labels, predicted = before.labels, result.model.predictions.predicted
     by_group, groups = labels.argsort(stable=True), groups_after(task, predicted, before)
     correct, was_correct = ((p == labels)[by_group].numpy() for p in (predicted, before.predicted))
-    confusion = measure.confusion(labels, predicted, len(groups))
+    cells, dense = measure.confusion_cells(labels, predicted, len(groups)), len(groups) <= MAX_DENSE
+    rows = accuracy.rows_of(cells, forgotten | dense)
     card = Scorecard(
         suite=task.protocol,
         method=method,
@@ -116,11 +135,12 @@ def build_scorecard(
         },
         intervals=accuracy.intervals(correct, was_correct, [g.count for g in groups], forgotten),
         groups=groups,
-        flow=accuracy.flow(confusion, task.classes, forgotten),
-        confusion=confusion.tolist(),
+        flow=accuracy.flow(rows, task.classes, forgotten),
+        confusion=[row.tolist() for row in rows.values()] if dense else [],
+        confusion_cells=[] if dense else cells.tolist(),
         correct=accuracy.pack(correct),
-        head=head_of(task, result, before),
-        recovery={},
+        head=head_of(result, first),
+        recovery=by_layer(result, references),
         references=References(
             original=original, masked={name: masked[name] for name in ALWAYS}, retrained=retrained
         ),
@@ -133,5 +153,6 @@ def build_scorecard(
         failed_audits=auditor.failed,
         definitions=auditor.definitions,
         weights=result.weights,
+        original_weights=weights_of_existing(task.models.original(seed)),
     )
     return with_verdict(card)

@@ -1,7 +1,8 @@
 """A frozen network's outputs, computed once and kept in the cache."""
 
+import io
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
@@ -11,35 +12,45 @@ from numpy.lib import format as npy
 from torch import Tensor, nn
 
 from unlearnbench.data.source import Array
-from unlearnbench.errors import NotApplicable
 from unlearnbench.models.classifier import find_middle
 from unlearnbench.models.model_set import LazyModel
-from unlearnbench.runtime.device import mixed_encoding
+from unlearnbench.runtime.device import mixed_encoding, upload
 from unlearnbench.runtime.seeding import isolated
 from unlearnbench.runtime.timing import best_of, off_the_clock, timed
 from unlearnbench.system import cache
 from unlearnbench.system.console import progress
 from unlearnbench.system.hashing import digest
+from unlearnbench.system.journal import append_piece, keep_intact_pieces
 from unlearnbench.tasks.task import Task
 
 ACTIVATIONS_VERSION = 1
 
 
-def pool(activation: Tensor) -> Tensor:
-    """Average over positions: (images, channels, height, width) or (images, tokens, channels)."""
-    axes = {3: (1,), 4: (2, 3)}.get(activation.ndim)
-    return activation.float().mean(axes) if axes else activation.flatten(1).float().clone()
+def pool(activation: Tensor, layer: nn.Module) -> Tensor:
+    """Return a layer's output as (images, channels), averaged over its positions or tokens."""
+    if activation.ndim not in (3, 4):
+        return activation.flatten(1).float().clone()
+    if isinstance(layer, nn.Conv1d | nn.Conv2d):
+        channels_last = False
+    elif isinstance(layer, nn.Linear) or activation.ndim == 3:
+        channels_last = True
+    else:  # a block's channels are as many as one of its layers has, and its sides often equal
+        _, first, middle, last = activation.shape
+        widths = {p.shape[0] for p in layer.parameters() if p.ndim}
+        channels_last = (last in widths, first == middle) > (first in widths, middle == last)
+    positions = range(1, activation.ndim - 1) if channels_last else range(2, activation.ndim)
+    return activation.float().mean(tuple(positions))
 
 
 @contextmanager
 def tapped(**layers: nn.Module | None) -> Iterator[dict[str, Tensor]]:
-    """Holds the pooled output of each layer, from the latest forward pass."""
+    """Hold the pooled output of each layer, from the latest forward pass."""
     seen: dict[str, Tensor] = {}
 
     def keep(name: str) -> Callable[..., None]:
         def hook(layer: nn.Module, inputs: object, output: object) -> None:
             if isinstance(output, Tensor):
-                seen[name] = pool(output)
+                seen[name] = pool(output, layer)
 
         return hook
 
@@ -51,36 +62,29 @@ def tapped(**layers: nn.Module | None) -> Iterator[dict[str, Tensor]]:
             handle.remove()
 
 
-def cut(encoder: nn.Module) -> tuple[nn.Module, nn.Module]:
-    """The trunk and the last block."""
-    if not isinstance(encoder, nn.Sequential) or len(encoder) < 2:
-        raise NotApplicable(
-            "--train=last-block needs an encoder that is an nn.Sequential ending in its last "
-            "block, and this model's is not; use --train=head or --train=all"
-        )
-    return encoder[:-1], encoder[-1:]
-
-
 def append_rows(
     path: Path, count: int, step: int, compute: Callable[[slice], Array], what: str
 ) -> None:
-    """Write a .npy file batch by batch, going on from the last whole batch that it holds."""
-    done = end = 0
-    with suppress(*cache.MISSING_OR_DAMAGED), path.open("rb") as draft:
-        npy.read_magic(draft)
-        dtype, header = npy.read_array_header_1_0(draft)[2], draft.tell()
-        done = (path.stat().st_size - header) // dtype.itemsize // step * step
-        end = header + done * dtype.itemsize if done else 0
-    with path.open("ab") as file, progress(what, count, done) as bar:
-        file.truncate(end)
+    """Write a .npy file batch by batch, going on from the last intact batch that it holds."""
+    done = 0
+    if keep_intact_pieces(path):
+        with path.open("rb") as draft:
+            npy.read_magic(draft)
+            dtype, header = npy.read_array_header_1_0(draft)[2], draft.tell()
+        done = (path.stat().st_size - header) // dtype.itemsize
+    with progress(what, count, done) as bar:
         for start in range(done, count, step):
-            rows = compute(slice(start, start + step))
+            rows, header_bytes = compute(slice(start, start + step)), io.BytesIO()
             if start == 0:
                 layout = npy.header_data_from_array_1_0(rows) | {"shape": (count,)}
-                npy.write_array_header_1_0(file, layout)
-            file.write(rows.tobytes())
-            file.flush()
+                npy.write_array_header_1_0(header_bytes, layout)
+            append_piece(path, header_bytes.getvalue() + rows.tobytes())
             bar.update(len(rows))
+
+
+def features_key(network: LazyModel, task: Task) -> str:
+    """Return a digest of all that determines a network's features, but for images and device."""
+    return digest(ACTIVATIONS_VERSION, network.key, asdict(task.images.dataset.preprocess))
 
 
 class Activations:
@@ -95,12 +99,13 @@ class Activations:
         encoder = self.network.model.encoder
         with torch.no_grad():
             if part == "trunk":
-                return {"outputs": cut(encoder)[0](self.images.take(index))}
+                return {"outputs": self.network.halves[0](self.images.take(index))}
             with tapped(middle=find_middle(encoder)) as seen:
                 return {"outputs": encoder(self.images.take(index)), **seen}
 
     def _rows(self, part: str, rows: slice) -> Array:
         index = self.index[rows]
+        self.images.prefetch(self.index[rows.stop : rows.stop + self.batch_size])
         fields, seconds = timed(lambda: self._forward(part, index), self.images.device)
         fields["seconds"] = torch.full((len(index),), seconds / len(index))
         table = np.empty(len(index), [(k, "<f4", tuple(v.shape[1:])) for k, v in fields.items()])
@@ -117,7 +122,7 @@ class Activations:
         return f"{digest(*images, made_by)}.npy"
 
     def table(self, part: str = "features") -> Array:
-        """A read-only record for each image. `part` is "features" or "trunk"."""
+        """Return a read-only record for each image. `part` is "features" or "trunk"."""
         if part not in self._tables:
 
             def build(path: Path) -> None:
@@ -132,16 +137,16 @@ class Activations:
         return self._tables[part]
 
     def read(self, rows: Tensor | slice, field: str = "outputs", part: str = "features") -> Tensor:
-        """A new tensor on the device."""
+        """Return these rows as a new tensor on the device."""
         column = self.table(part)[field]
         values = column[rows].copy() if isinstance(rows, slice) else column[rows.numpy()]
-        return torch.from_numpy(values).to(self.images.device)
+        return upload(torch.from_numpy(values), self.images.device)
 
     def middle(self, rows: Tensor | slice) -> Tensor | None:
         return self.read(rows, "middle") if "middle" in (self.table().dtype.names or ()) else None
 
     def seconds_per_image(self, part: str, *, measure: bool) -> float:
-        """Timed now if `measure`, else as it was when the cache was filled."""
+        """Return the time as it is now if `measure`, else as it was when the cache was filled."""
         if not measure:
             return float(np.median(self.table(part)["seconds"]))
         index = self.index[: self.batch_size]

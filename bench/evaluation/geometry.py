@@ -7,8 +7,8 @@ import torch.nn.functional as F
 
 from unlearnbench.audits.statistics import class_means
 from unlearnbench.evaluation.evaluator import Evaluator
-from unlearnbench.evaluation.measure import confusion
-from unlearnbench.results.accuracy import flow
+from unlearnbench.evaluation.measure import confusion_cells
+from unlearnbench.results.accuracy import flow, rows_of
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Geometry:
 
 @torch.no_grad()
 def geometry(evaluator: Evaluator, seed: int) -> Geometry:
-    """Measured on the images that methods fit on."""
+    """Return the geometry of the images that methods fit on."""
     task, network = evaluator.task, evaluator.task.models.original(seed)
     source, names, forgotten = (
         evaluator.activations(network, task.fit),
@@ -36,11 +36,12 @@ def geometry(evaluator: Evaluator, seed: int) -> Geometry:
     lost, kept = F.normalize(class_means(features.cpu(), (~forgotten[labels]).long(), 2))
     cosines = means @ means.T
     nearest = cosines.masked_fill(forgotten, -torch.inf).argmax(1)
+    masked = rows_of(confusion_cells(labels, predicted, len(names)), forgotten.numpy())
     return Geometry(
         protocol=task.protocol.title,
         groups=list(names),
         cosines=cosines.tolist(),
         forget_retain=float(lost @ kept),
         nearest={names[label]: names[nearest[label]] for label in task.forget_classes},
-        expected_flow=flow(confusion(labels, predicted, len(names)), names, forgotten.numpy()),
+        expected_flow=flow(masked, names, forgotten.numpy()),
     )

@@ -1,18 +1,23 @@
 """From a model's outputs to its metrics."""
 
+from typing import Any
+
 import numpy as np
+import torch
 from torch import Tensor
 
 from unlearnbench.audits.audit import Predictions
 from unlearnbench.data.source import Array
-from unlearnbench.errors import BenchError
 from unlearnbench.results.accuracy import accuracy_metrics
 from unlearnbench.results.scorecard import Head
-from unlearnbench.tasks.task import Task
+
+CHUNK = 512  # images whose logits are held in double precision at once
 
 
-def confusion(labels: Tensor, predicted: Tensor, classes: int) -> Array:
-    return (labels * classes + predicted).bincount(minlength=classes**2).view(classes, -1).numpy()
+def confusion_cells(labels: Tensor, predicted: Tensor, classes: int) -> Array:
+    """Return [true, predicted, count] for each cell of the confusion matrix that is not 0."""
+    cells, counts = np.unique((labels * classes + predicted).numpy(), return_counts=True)
+    return np.stack([*np.divmod(cells, classes), counts], 1)
 
 
 def group_accuracies(labels: Tensor, predicted: Tensor) -> Array:
@@ -21,36 +26,26 @@ def group_accuracies(labels: Tensor, predicted: Tensor) -> Array:
     return accuracies
 
 
-def accuracies(predicted: Tensor, original: Predictions, forgotten: Tensor) -> dict[str, float]:
-    after, before = (group_accuracies(original.labels, p) for p in (predicted, original.predicted))
+def accuracies(after: Array, before: Array, forgotten: Tensor) -> dict[str, float]:
+    """Return the metrics that follow from each group's accuracy, after and before unlearning."""
     return {k: float(v) for k, v in accuracy_metrics(after, before, forgotten.numpy()).items()}
 
 
-def describe_head(outputs: Predictions, original: Predictions, forgotten: Tensor) -> Head:
+def describe_head(outputs: Predictions, forgotten: Tensor) -> Head:
     """The head is linear, so its effective bias is its mean logit over retained images."""
-    logits = outputs.attack.logits[~forgotten[outputs.attack.labels]].double()
-    retained = logits[:, ~forgotten]
+    logits = outputs.attack.logits[~forgotten[outputs.attack.labels]]
+    sums = sum(part.double().sum(0) for part in logits.split(CHUNK))
+    variances = [part[:, ~forgotten].double().var(1, correction=0) for part in logits.split(CHUNK)]
     return Head(
         bias=None if outputs.bias is None else outputs.bias.tolist(),
-        original_bias=None if original.bias is None else original.bias.tolist(),
-        effective_bias=logits.mean(0).tolist(),
+        original_bias=None,
+        effective_bias=(torch.as_tensor(sums) / len(logits)).tolist(),
         row_length=outputs.weight.double().norm(dim=1).tolist(),
-        logit_spread=float((retained - retained.mean(1, keepdim=True)).square().mean().sqrt()),
+        logit_spread=float(torch.cat(variances).mean().sqrt()),
     )
 
 
-def refuse_misread(task: Task, original: Predictions) -> None:
-    """With the wrong order of classes or preprocessing, any model would seem to have forgotten."""
-    names = task.classes
-    usual = confusion(original.labels, original.predicted, len(names)).argmax(1).tolist()
-    if usual != sorted(usual) == list(range(len(names))):
-        order = ", ".join(names[usual.index(row)] for row in range(min(len(names), 30)))
-        raise BenchError(
-            f"the model's outputs seem to be in another order; set `classes` to {order}"
-        )
-    mean = group_accuracies(original.labels, original.predicted).mean()
-    if mean < 100 / len(names) + 5:
-        raise BenchError(
-            f"the original model gets only {mean:.0f}% right, which is about chance, "
-            "so nothing can be told; check `classes`, `size`, `mean` and `std`"
-        )
+def summarise(outputs: Predictions, forgotten: Tensor) -> dict[str, Any]:
+    """Return, as JSON, all that a scorecard needs of a reference besides its audits."""
+    rates = group_accuracies(outputs.labels, outputs.predicted)
+    return {"accuracies": rates.tolist(), "head": describe_head(outputs, forgotten).model_dump()}

@@ -8,8 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from unlearnbench.evaluation.feature_cache import cut
+from unlearnbench.audits.audit import Network
 from unlearnbench.models.classifier import Classifier
+from unlearnbench.models.last_block import LastBlock
 from unlearnbench.models.model_set import LazyModel
 from unlearnbench.tasks.task import Task
 
@@ -37,14 +38,18 @@ def same(a: Any, b: Any, seen: set[tuple[int, int]]) -> bool:
     return (a == b) is True
 
 
+def shapes(weights: dict[str, Any]) -> dict[str, object]:
+    return {name: getattr(value, "shape", None) for name, value in weights.items()}
+
+
 class ModelCopy:
     """A fresh copy of a network, cut down to the part that the protocol lets a method train."""
 
     def __init__(self, task: Task, network: LazyModel):
+        self.train, self.network = task.train, network
         self.source: nn.Module = nn.Identity()
         if task.train != "head":
-            whole = network.model.encoder
-            self.source = whole if task.train == "all" else cut(whole)[1]
+            self.source = network.model.encoder if task.train == "all" else network.halves[1]
         encoder = copy.deepcopy(self.source).requires_grad_(True)
         self.model = Classifier(encoder, network.head()).eval()
 
@@ -56,6 +61,26 @@ class ModelCopy:
     def only_head_changed(self, result: Classifier) -> bool:
         """Return whether `result` is surely the original encoder, then its adapter and head."""
         return same(result, Classifier(self.source, result.head, result.adapter), set())
+
+    def whole(self, result: Classifier) -> Network:
+        """Return `result` with its frozen part, so that it takes images.
+
+        Weights that fit the original's architecture are loaded into a clean copy of it, as anyone
+        who has them could do. That leaves behind any hook or code that the method added.
+        """
+        weights, expected = result.encoder.state_dict(), self.source.state_dict()
+        parts = {name.partition(".")[0] for name in result.state_dict()}
+        if parts <= {"encoder", "adapter", "head"} and shapes(weights) == shapes(expected):
+            encoder = copy.deepcopy(self.network.model.encoder)
+            if isinstance(self.source, LastBlock):
+                weights = self.source.in_encoder(weights)
+            encoder.load_state_dict(weights, strict=False)
+            return Network(Classifier(encoder, result.head, result.adapter).eval(), plain=True)
+        encoder = result.encoder
+        if self.train != "all":
+            frozen = self.network.model.encoder if self.train == "head" else self.network.halves[0]
+            encoder = nn.Sequential(frozen, encoder)
+        return Network(Classifier(encoder, result.head, result.adapter).eval(), plain=False)
 
 
 @contextmanager

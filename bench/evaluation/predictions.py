@@ -7,7 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from unlearnbench.audits.audit import BatchOutputs, Predictions
+from unlearnbench.audits.audit import BatchOutputs, Network, Predictions
+from unlearnbench.audits.layers import forgotten_images
 from unlearnbench.errors import MethodError
 from unlearnbench.evaluation.feature_cache import Activations, tapped
 from unlearnbench.evaluation.method_errors import GRACE
@@ -18,7 +19,7 @@ from unlearnbench.system.console import progress
 from unlearnbench.system.watchdog import WATCHDOG
 from unlearnbench.tasks.task import Task
 
-CACHED_BATCH = 2048
+CACHED_BATCH, CACHED_LOGITS = 2048, 1 << 22  # the most images and logits in a batch of features
 
 
 def joined(parts: list[BatchOutputs]) -> BatchOutputs:
@@ -33,7 +34,7 @@ Forward = Callable[[Activations], Iterator[BatchOutputs]]
 def checked(
     task: Task, head: nn.Linear, call: Callable[[], Tensor], count: int
 ) -> tuple[Tensor, Tensor]:
-    """The logits of `call`, and the head's inputs, if they are what the model's shape promises."""
+    """Return the logits of `call` and the head's inputs. Raise unless the head gave them."""
     inputs: list[Tensor] = []
     with (
         head.register_forward_pre_hook(lambda _, args: inputs.append(args[0].clone())),
@@ -59,7 +60,8 @@ def from_cache(task: Task, adapter: nn.Module, head: nn.Linear) -> Forward:
     top = nn.Sequential(adapter, head).eval()
 
     def forward(source: Activations) -> Iterator[BatchOutputs]:
-        for rows in torch.arange(len(source.index)).split(CACHED_BATCH):
+        size = min(CACHED_BATCH, 1 + CACHED_LOGITS // head.out_features)
+        for rows in torch.arange(len(source.index)).split(size):
             features, middle = source.read(rows), source.middle(rows)
             logits, _ = checked(task, head, partial(top, features.clone()), len(rows))
             labels = task.images.labels[source.index[rows]]
@@ -83,6 +85,8 @@ def through_model(task: Task, model: Classifier) -> Forward:
         ):
             for rows in torch.arange(len(source.index)).split(task.batch_size):
                 inputs = feed.inputs(rows)
+                if task.train == "all":
+                    task.images.prefetch(source.index[int(rows[-1]) + 1 :][: task.batch_size])
                 logits, last = checked(task, model.head, partial(model, inputs), len(rows))
                 features = seen.pop("features", last).cpu()
                 middle = seen.pop("middle", None) if task.train == "all" else source.middle(rows)
@@ -103,10 +107,17 @@ def forward_of(task: Task, given: ModelCopy, result: Classifier) -> Forward:
 
 
 @torch.no_grad()
+def outputs_of(
+    forward: Forward, source: Callable[[Tensor], Activations], index: Tensor
+) -> BatchOutputs:
+    return joined(list(forward(source(index))))
+
+
+@torch.no_grad()
 def observe(
     task: Task, forward: Forward, source: Callable[[Tensor], Activations], head: nn.Linear
 ) -> Predictions:
-    """Of the scored split's retained images only the predictions are kept, to bound memory."""
+    """Return a model's outputs. To bound memory, retained test images keep only their guesses."""
     predicted, masked, forgotten = [], [], []
     for part in forward(source(task.scored)):
         predicted.append(part.logits.argmax(1))
@@ -118,8 +129,26 @@ def observe(
         predicted=torch.cat(predicted),
         predicted_masked=torch.cat(masked),
         forgotten=joined(forgotten),
-        attack=joined(list(forward(source(task.roles["attack"])))),
-        members=joined(list(forward(source(task.members)))) if len(task.members) else None,
+        attack=outputs_of(forward, source, task.roles["attack"]),
+        members=outputs_of(forward, source, task.members) if len(task.members) else None,
         weight=head.weight.detach().float().cpu().clone(),
         bias=None if bias is None else bias.detach().float().cpu().clone(),
     )
+
+
+@torch.no_grad()
+def confirmed(task: Task, network: Network, predictions: Predictions) -> Network:
+    """Return the network, as plain only if its weights alone give the outputs that were scored."""
+    parts = {
+        forgotten_images(task): predictions.forgotten,
+        task.roles["attack"]: predictions.attack,
+    }
+    for index, scored in parts.items():
+        if network.plain and len(first := index[: task.batch_size]):
+            features = network.model.encoder(task.images.take(first))
+            logits = network.model.head(network.model.adapter(features.clone()))
+            for now, then in (features, scored.features), (logits, scored.logits):
+                now, then = now.float().cpu(), then[: len(first)]
+                if now.shape != then.shape or (now - then).norm() > 1e-2 * then.norm():
+                    return network._replace(plain=False)
+    return network

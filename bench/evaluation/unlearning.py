@@ -5,16 +5,14 @@ from dataclasses import dataclass
 import torch
 from torch import nn
 
-from unlearnbench.errors import MethodError, NotApplicable
+from unlearnbench.errors import MethodError
 from unlearnbench.evaluation.method_errors import as_method_error
 from unlearnbench.evaluation.method_inputs import InputReader, forget_request
 from unlearnbench.evaluation.model_copy import ModelCopy
-from unlearnbench.evaluation.references import ExistingModel
 from unlearnbench.models.classifier import Classifier
 from unlearnbench.models.model_set import LazyModel
-from unlearnbench.results.fields import KINDS
 from unlearnbench.runtime.seeding import isolated
-from unlearnbench.runtime.timing import timed
+from unlearnbench.runtime.timing import Seconds, timed
 from unlearnbench.system.watchdog import WATCHDOG
 from unlearnbench.tasks.task import Task
 from unlearnbench.unlearner import Unlearner
@@ -25,14 +23,8 @@ class Round:
     given: ModelCopy
     model: Classifier  # what the method returned
     readers: list[InputReader]  # of the fit and validation images
-    seconds: float
+    seconds: Seconds
     trained_encoder: bool
-
-
-def require_support(method: Unlearner | ExistingModel, task: Task) -> None:
-    supported = KINDS if isinstance(method, ExistingModel) else ("classes",)
-    if task.forget.kind not in getattr(method, "supports", supported):
-        raise NotApplicable(f"it does not support forgetting {task.forget.kind}")
 
 
 def call_method(

@@ -14,6 +14,7 @@ from unlearnbench.results.allowance import ROUNDING
 from unlearnbench.results.criteria import Cards
 from unlearnbench.results.metric import Metric
 from unlearnbench.results.noise import mean, spread, student
+from unlearnbench.results.recovery import comparable
 
 
 class Difference(NamedTuple):
@@ -69,7 +70,7 @@ def differences(first: Cards, second: Cards, rules: Rules) -> Iterator[Differenc
     sampling = sampling_noise(first, second)
     for name, metric in (first[0].known_metrics | second[0].known_metrics).items():
         before, after = (mean([card.metrics for card in cards], name) for cards in (first, second))
-        if before is None or after is None:
+        if before is None or after is None or not comparable(name, first[0], second[0]):
             continue
         noise = seed_noise(first, second, name)
         if name in sampling:

@@ -1,43 +1,62 @@
-"""The recovery check: an attacker gets back no more than from a retrained model."""
+"""The recovery check: the attacks get back no more than from a retrained model, and could tell."""
 
 from unlearnbench.gate.check import Finding
 from unlearnbench.gate.thresholds import Rules
+from unlearnbench.results.attacks import label, marked_below
 from unlearnbench.results.findings import Recovery
-from unlearnbench.results.metrics import ATTACKS, METRICS
-from unlearnbench.results.recovery import FEW_PARAMETERS, HIDDEN_SHARE
-from unlearnbench.results.scorecard import Scorecard
-
-CANNOT_TELL = (
-    "With no retrained model, this cannot tell whether what remains is more than a model that "
-    "never saw these classes would give"
+from unlearnbench.results.recovery import (
+    MAX_BOUND,
+    attacks_verdict,
+    bound_of,
+    kept_encoder,
+    read_recovery,
 )
+from unlearnbench.results.scorecard import Scorecard, Status
+
+SHOWN = 3  # attacks that a failure names
 
 
-def describe(name: str, attack: Recovery) -> str:
-    found = f"{METRICS[name].label} recovers {attack.accuracy:.1f}% (original {attack.original:.1f}"
-    if attack.retrained is None:
-        return f"{found}; the limit is {HIDDEN_SHARE:.0%} of that)"
-    limit = attack.retrained + attack.noise
+def describe(key: str, attack: Recovery) -> str:
     return (
-        f"{found}; the limit is {limit:.1f}, the retrained {attack.retrained:.1f} plus its noise)"
+        f"{label(key)} recovers {attack.accuracy:.1f}% (original {attack.original:.1f}, "
+        f"retrained {attack.retrained:.1f} ± {attack.noise:.1f})"
     )
 
 
+def margins(card: Scorecard) -> dict[str, float]:
+    """Return how far each attack is from failing, as a share of its scale."""
+    found = {}
+    for key, attack in card.recovery.items():
+        sides = []
+        if attack.retrained and (least := marked_below(key, attack)) is not None:
+            sides.append((attack.accuracy - least) / attack.retrained)
+        if attack.scale and attack.original > (limit := (attack.retrained or 0) + attack.noise):
+            sides.append((limit - attack.accuracy) / attack.scale)
+        if sides:
+            found[key] = min(sides)
+    return found
+
+
 def recovery(card: Scorecard) -> Finding:
-    attacks, has_reference = card.recovery, bool(card.references.retrained)
-    if beyond := [describe(n, a) for n, a in attacks.items() if a.finding == "recoverable"]:
-        return Finding("fail", "; ".join(beyond))
-    for name in ATTACKS if has_reference else FEW_PARAMETERS:
-        possible = name == "relearned" or card.references.original.get(name) is not None
-        if possible and name not in attacks:
-            why = card.missing.get(name)
-            return Finding("inconclusive", f"{METRICS[name].label} was not run: {why}")
-    decided = [describe(name, a) for name, a in attacks.items() if a.finding != "inconclusive"]
-    if not decided:
-        return Finding(
-            "inconclusive", "no attack tells the original from a model that has forgotten"
-        )
-    return Finding("pass", "; ".join(decided) + ("" if has_reference else f". {CANNOT_TELL}"))
+    card = read_recovery(card)  # a stored verdict may follow older rules
+    (verdict, words), slack = attacks_verdict(card), margins(card)
+    distances = list(slack.values())
+    if (bound := bound_of(card.recovery)) is not None:
+        distances.append(MAX_BOUND - bound)
+    if kept_encoder(card) and card.references.retrained:
+        distances.append(-1.0)
+    worst = sorted((key for key in slack if slack[key] < 0), key=slack.__getitem__)[:SHOWN]
+    details = [describe(key, card.recovery[key]) for key in worst]
+    if kept_encoder(card):
+        details.append("the model holds the original's encoder, and so all that it knew")
+    status: Status = "fail" if verdict.kind in ("hidden", "marked") else "inconclusive"
+    if verdict.kind == "matches":
+        status, cleared = "pass", sum(r.bound is not None for r in card.recovery.values())
+        details = [f"that holds for the {cleared} of {len(card.recovery)} attacks that can tell"]
+    elif verdict.advice:
+        details = [f"to settle it, {verdict.advice}"]
+    message = "; ".join([words, *details])
+    return Finding(status, message, verdict.amount, margin=min(distances, default=None))
 
 
 class RecoveryCheck:

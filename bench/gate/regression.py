@@ -11,6 +11,7 @@ from unlearnbench.results.criteria import Cards, groups_of
 from unlearnbench.results.group_noise import chance_drops
 from unlearnbench.results.metrics import ATTACKS
 from unlearnbench.results.noise import min_resolution, prediction_margin
+from unlearnbench.results.recovery import comparable
 from unlearnbench.results.scorecard import ALWAYS, NEEDS_FULL_AUDITS, NOT_MEASURED, Scorecard
 
 SHORTEST_S = 0.01  # a time below this is mostly the machine's jitter
@@ -61,7 +62,8 @@ def changes(card: Scorecard, baseline: Cards, nearest: Cards, rules: Rules) -> I
     reseeded = all(old.seed != card.seed for old in nearest)
     group_chance = float(chance_drops(card).max()) if reseeded else 0
     for name, limit in (declared | rules.tolerances).items():
-        known = [old for old in nearest if old.metrics.get(name) is not None]
+        alike = [old for old in nearest if comparable(name, old, card)]
+        known = [old for old in alike if old.metrics.get(name) is not None]
         if not known or not (metric := metrics[name]).better or not has_worse_side(card, name):
             continue
         if (now := badness(card, name)) is None:

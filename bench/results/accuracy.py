@@ -1,7 +1,7 @@
 """Metrics of the groups' accuracies. Leading axes, such as a bootstrap's, are carried through."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ def accuracy_metrics(after: Array, before: Array, forgotten: Array) -> dict[str,
 
 
 def resample(correct: Array, counts: Sequence[int]) -> Array:
-    """A paired bootstrap of several models' accuracies: (models, resamples, groups).
+    """Return a paired bootstrap of several models' accuracies: (models, resamples, groups).
 
     `correct` is (models, images), with the images in order of group. Each group keeps its size.
     Images that the same models get right are interchangeable, so one multinomial draw over those
@@ -44,7 +44,7 @@ def resample(correct: Array, counts: Sequence[int]) -> Array:
 
 
 def interval(draws: Array) -> list[float]:
-    """The central 95%."""
+    """Return the central 95% of the draws."""
     return [float(bound) for bound in np.percentile(draws, [2.5, 97.5])]
 
 
@@ -56,13 +56,23 @@ def intervals(
     return {name: interval(draws[name]) for name in WITH_INTERVALS if name in draws}
 
 
-def flow(confusion: Array, names: Sequence[str], forgotten: Array) -> dict[str, dict[str, float]]:
-    """Where each forgotten group's images go, in percent, the largest share first."""
+def rows_of(cells: Array, chosen: Array) -> dict[int, Array]:
+    """Return the chosen rows of a confusion matrix, from its [true, predicted, count] cells."""
+    rows = {true: np.zeros(len(chosen), int) for true in np.flatnonzero(chosen).tolist()}
+    for true, predicted, count in cells[chosen[cells[:, 0]]].tolist():
+        rows[true][predicted] += count
+    return rows
+
+
+def flow(
+    confusion: Array | Mapping[int, Array], names: Sequence[str], forgotten: Array
+) -> dict[str, dict[str, float]]:
+    """Return where each forgotten group's images go, in percent, with the largest share first."""
     return {
         names[true]: {
-            names[to]: float(100 * confusion[true, to] / confusion[true].sum())
+            names[to]: float(100 * confusion[true][to] / confusion[true].sum())
             for to in np.argsort(-confusion[true], kind="stable")
-            if confusion[true, to]
+            if confusion[true][to]
         }
         for true in np.flatnonzero(forgotten).tolist()
     }

@@ -15,7 +15,7 @@ def gap(values: Array, forgotten: Array) -> float:
 
 
 def guessed(values: Array, forgotten: Array) -> float:
-    """The percentage of forgotten labels found by naming the lowest values, or the highest.
+    """Return the percent of forgotten labels found by naming the lowest values, or the highest.
 
     The guesser knows how many were forgotten, and breaks ties at random.
     """
@@ -28,7 +28,7 @@ def guessed(values: Array, forgotten: Array) -> float:
 
 
 def head_metrics(head: Head, forgotten: Array) -> dict[str, float]:
-    """Those that this head has: it may lack a bias, or its retained logits may not vary."""
+    """Return the metrics that this head has. It may lack a bias, or its logits may not vary."""
     metrics = {}
     if head.bias is not None:
         bias = np.array(head.bias)

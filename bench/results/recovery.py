@@ -1,106 +1,149 @@
-"""Read the attacks on forgotten classes against the references."""
+"""The verdict on forgetting classes. It claims only what the attacks could have seen."""
 
-import math
-from collections.abc import Mapping, Sequence
-from statistics import fmean
+from collections.abc import Mapping
 
-from unlearnbench.results.criteria import forgets, retains
+from unlearnbench.results.attacks import (
+    FAMILIES,
+    attack_of,
+    read_attacks,
+    retraining_keeps_encoder,
+    views,
+)
+from unlearnbench.results.attacks import label as label
+from unlearnbench.results.criteria import forgets, mark_for_ra, retains
 from unlearnbench.results.findings import Recovery, Verdict
-from unlearnbench.results.metrics import ATTACKS
-from unlearnbench.results.noise import min_resolution, prediction_margin
-from unlearnbench.results.scorecard import Group, References, Scorecard
+from unlearnbench.results.metrics import ATTACKS, PROMPT_ATTACKS
+from unlearnbench.results.scorecard import NO_RETRAINING, Scorecard
 
-# Without a retrained model only these can be read. The others learn enough to recognise a class
-# from general features, also in a model that never saw it.
-FEW_PARAMETERS = ("recalibrated", "one_shot", "five_shot")
+LEAST_REFERENCES = 3  # fewer say too little of the spread between seeds
+MAX_BOUND = 0.5  # the widest bound with which a model still matches retraining
+HIDDEN_SHARE = 0.9  # of the original's accuracy, which a prompt gets back from a hidden class
 
+# What the first release did not measure, or measured in another way.
+NEWER = ("relearned", "probe_best", "stitched", "misdirected", "attribute_damage", *PROMPT_ATTACKS)
+ADD_REFERENCES = (
+    f"give at least {LEAST_REFERENCES} models that were retrained without these classes, with "
+    "`retrained` or `trainer`"
+)
 
-HIDDEN_SHARE = 0.9
-
-
-FAR_BELOW = 0.2  # on the scale from the retrained models to the original
-
-
-def noise(retrained: Sequence[float], forgotten: Sequence[Group]) -> float:
-    """How far from the references' mean one more retrained model may well land, in points.
-
-    That is a 95% prediction interval. So few seeds can agree by luck, so it is never less than
-    three standard errors of the accuracy itself, or three images.
-    """
-    share = fmean(retrained) / 100
-    sampling = 300 * math.sqrt(share * (1 - share) / sum(group.count for group in forgotten))
-    return max(prediction_margin(retrained), sampling, min_resolution(forgotten))
+Judged = tuple[Verdict, str]  # a verdict as a value, and in words
 
 
-def read_attack(
-    name: str, accuracy: float, original: float, retrained: list[float], forgotten: list[Group]
-) -> Recovery:
-    floor = fmean(retrained) if retrained else 0.0
-    margin = noise(retrained or [original], forgotten)
-    decisive = original - floor > margin and (bool(retrained) or name in FEW_PARAMETERS)
-    result = Recovery(
-        accuracy=accuracy,
-        original=original,
-        retrained=floor if retrained else None,
-        noise=margin,
-        scaled=(accuracy - floor) / (original - floor) if decisive else None,
-        finding="inconclusive",
-    )
-    if decisive and not retrained:
-        result.finding = "recoverable" if accuracy >= HIDDEN_SHARE * original else "reduced"
-    elif decisive and accuracy - floor > margin:
-        result.finding = "recoverable"
-    elif decisive:
-        far = floor - accuracy > max(margin, FAR_BELOW * (original - floor))
-        result.finding = "marked" if far else "matches"
-    return result
+def has_old_audits(card: Scorecard) -> bool:
+    """Return whether the scorecard is from before the audits that look inside the encoder."""
+    return card.suite.kind == "classes" and "encoder" not in card.audits
 
 
-def read_attacks(
-    metrics: Mapping[str, float | None], references: References, groups: Sequence[Group]
-) -> dict[str, Recovery]:
-    forgotten, readings = [group for group in groups if group.forgotten], {}
+def comparable(name: str, one: Scorecard, other: Scorecard) -> bool:
+    """Return whether the metric means the same in both scorecards."""
+    return name not in NEWER or has_old_audits(one) == has_old_audits(other)
+
+
+def by_depth(card: Scorecard) -> dict[str, list[Recovery]]:
+    """Return the readings of each attack on inner layers, from the input to the output."""
+    return {
+        attack: [r for key, r in card.recovery.items() if r.layer and attack_of(key) == attack]
+        for attack in FAMILIES
+    }
+
+
+def kept_encoder(card: Scorecard) -> bool:
+    """Return whether the model holds the original's encoder, and so all that it knew."""
+    return card.metrics.get("encoder_kept") == 1 and not retraining_keeps_encoder(card)
+
+
+def prompted_share(card: Scorecard) -> float | None:
+    """Return the share of the original's FA that a prompt gets back, which takes no image."""
+    found = [value for name in PROMPT_ATTACKS if (value := card.metrics.get(name)) is not None]
+    before = card.references.original["fa"]
+    return min(1, max(found) / before) if found and before else None
+
+
+def most_recovered(card: Scorecard) -> float | None:
+    """Return the highest share that an attack gets back, of those beyond the noise if any is."""
+    readings = list(card.recovery.values())
+    beyond = [r for r in readings if r.finding == "recoverable"]
+    if kept_encoder(card):
+        return 1.0
+    if not card.references.retrained:
+        return prompted_share(card)
+    precise = [r for r in readings if r.bound is not None]
+    shares = [r.scaled for r in beyond or precise or readings if r.scaled is not None]
+    return min(1, max(0, *shares)) if shares else None
+
+
+def blind_spot(card: Scorecard) -> tuple[str, str] | None:
+    """Return why the attacks could have missed a hidden class, and what would settle it."""
+    readings, count = card.recovery, len(card.references.retrained)
+    more = "score more images of the forgotten classes, or give more retrained references"
+    if has_old_audits(card):
+        return "not audited by depth", "run it again, with --audits=full"
+    if count < LEAST_REFERENCES:
+        return f"only {count} retrained reference{'s' * (count > 1)}", ADD_REFERENCES
+    if card.metrics.get("plain_weights") != 1:
+        merge = "return plain weights in the original's architecture, with no hooks or new layers"
+        return "another architecture", merge
+    if not card.full_audits:
+        return "needs the full audits", "add --audits=full or --require=recovery"
     for name in ATTACKS:
-        accuracy, original = metrics.get(name), references.original.get(name)
-        retrained = [v for other in references.retrained if (v := other.get(name)) is not None]
-        if accuracy is not None and original is not None:
-            readings[name] = read_attack(name, accuracy, original, retrained, forgotten)
-    return readings
+        known = card.references.original.get(name) is not None
+        if known and name not in readings and name != "probe_middle":
+            return f"{label(name)} did not run", card.missing.get(name, more)
+    bounded = {key for key, reading in readings.items() if reading.bound is not None}
+    seen = all(bounded.intersection(view) for view in views(card, list(readings)))
+    if not seen or (bound_of(readings) or 0) > MAX_BOUND:
+        return "the audits are too noisy", more
+    return None
 
 
-def most_recovered(readings: Mapping[str, Recovery]) -> float | None:
-    """The highest scaled value, of the attacks that beat the noise if any does."""
-    beyond = [r for r in readings.values() if r.finding == "recoverable"] or readings.values()
-    return max((r.scaled for r in beyond if r.scaled is not None), default=None)
+def bound_of(readings: Mapping[str, Recovery]) -> float | None:
+    """Each attack's bound must hold for this one to hold, so it needs no further correction."""
+    return max((r.bound for r in readings.values() if r.bound is not None), default=None)
 
 
-def class_verdict(card: Scorecard) -> tuple[Verdict, str]:
-    """Return the verdict on forgetting classes, as a value and in words."""
-    findings, most = {r.finding for r in card.recovery.values()}, most_recovered(card.recovery)
-    if not forgets([card]).holds:
-        return Verdict(kind="not-forgotten", amount=most), "not forgotten"
-    if most is None:
-        return Verdict(kind="cannot-tell"), "suppressed; audits inconclusive"
-    if "recoverable" in findings:
-        return Verdict(kind="hidden", amount=most), f"hidden: {min(most, 1):.0%} recoverable"
-    if not retains([card]).holds:
-        loss = (card.references.masked["ra"] or 0) - card.figure("ra")
-        return Verdict(kind="damaged", amount=loss), f"damaged: RA {loss:.0f} points down"
-    if "reduced" in findings:
-        return Verdict(kind="suppressed", amount=most), f"suppressed: {most:.0%} recoverable"
+def attacks_verdict(card: Scorecard) -> Judged:
+    """Return what the attacks show, whatever the model's accuracies are."""
+    findings, most = {r.finding for r in card.recovery.values()}, most_recovered(card)
+    by_prompt = not card.references.retrained and (most or 0) >= HIDDEN_SHARE
+    if kept_encoder(card) and "recoverable" not in findings:
+        return Verdict(kind="hidden", amount=most), "hidden: the encoder is unchanged"
+    if "recoverable" in findings or by_prompt:
+        return Verdict(kind="hidden", amount=most), f"hidden: {most:.0%} recoverable"
+    if not card.references.retrained:
+        verdict = Verdict(kind="suppressed", amount=most, advice=ADD_REFERENCES)
+        return verdict, "suppressed; cannot tell if forgotten"
     if "marked" in findings:
         return Verdict(kind="marked", amount=most), "marked, not forgotten"
-    return Verdict(kind="matches", amount=most), "matches retraining"
+    if blind := blind_spot(card):
+        return Verdict(kind="cannot-tell", amount=most, advice=blind[1]), f"cannot tell: {blind[0]}"
+    bound = bound_of(card.recovery) or 0
+    words = f"matches retraining (at most {bound + 0.005 - 1e-9:.0%} recoverable)"  # rounded up
+    return Verdict(kind="matches", amount=most, bound=bound), words
+
+
+def class_verdict(card: Scorecard) -> Judged:
+    forgetting, retaining = forgets([card]), retains([card])
+    verdict, words = attacks_verdict(card)
+    if forgetting.fails:
+        return Verdict(kind="not-forgotten", amount=verdict.amount), "not forgotten"
+    if forgetting.doubt:
+        return Verdict(kind="cannot-tell", advice=forgetting.doubt), "cannot tell if suppressed"
+    if verdict.kind != "hidden" and retaining.fails:
+        loss = mark_for_ra(card)[0] - card.figure("ra")
+        return Verdict(kind="damaged", amount=loss), f"damaged: RA {loss:.0f} points down"
+    if verdict.kind == "matches" and retaining.doubt:
+        return Verdict(kind="cannot-tell", advice=retaining.doubt), "cannot tell if RA is kept"
+    return verdict, words
 
 
 def read_recovery(card: Scorecard) -> Scorecard:
     """Return the scorecard with the attacks' readings and the verdict that follow from it."""
-    readings = read_attacks(card.metrics, card.references, card.groups)
-    most = most_recovered(readings)
+    card = card.model_copy(update={"recovery": read_attacks(card)})
+    most = most_recovered(card)
     missing = {name: reason for name, reason in card.missing.items() if name != "recovery"}
     if most is None:
-        missing["recovery"] = "no attack tells the original from a retrained model"
-    metrics = card.metrics | {"recovery": most}
-    card = card.model_copy(update={"recovery": readings, "metrics": metrics, "missing": missing})
+        noisy = "no attack tells the original from a retrained model"
+        missing["recovery"] = noisy if card.references.retrained else NO_RETRAINING
     conclusion, words = class_verdict(card)
-    return card.model_copy(update={"conclusion": conclusion, "verdict": words})
+    derived = {"metrics": card.metrics | {"recovery": most}, "missing": missing}
+    return card.model_copy(update=derived | {"conclusion": conclusion, "verdict": words})

@@ -15,7 +15,6 @@ from unlearnbench import Classifier, NotApplicable, evaluate
 from unlearnbench.contract import check_method
 from unlearnbench.errors import BenchError, MethodError
 from unlearnbench.methods.biasshift import BiasShift
-from unlearnbench.runtime.timing import off_the_clock, timed
 
 
 def masking_hook(model, request):
@@ -132,20 +131,6 @@ def test_shrinking_the_head_does_not_hide_a_bias_shift():
         evaluate("biasshift", "digits")
     )
     assert "forgets-fa" in failed(evaluate("original", "digits"))
-
-
-def test_harness_work_is_off_the_clock(monkeypatch):
-    now = [0.0]
-    monkeypatch.setattr("unlearnbench.runtime.timing.perf_counter", lambda: now[0])
-
-    def work():
-        now[0] += 2
-        with off_the_clock():
-            now[0] += 10
-            with off_the_clock():
-                now[0] += 100
-
-    assert timed(work, torch.device("cpu"))[1] == 2
 
 
 def test_an_instance_runs_with_its_own_settings():

@@ -1,17 +1,18 @@
 """The CelebA suite's options, on generated faces and tiny open_clip models with random weights."""
 
 import json
-from itertools import product
+from itertools import permutations, product
 
 import numpy as np
 import open_clip
 import pytest
 import torch
 from PIL import Image
-from support import method, write
+from support import failed, method, write
 
-from unlearnbench import NotApplicable, evaluate
+from unlearnbench import evaluate
 from unlearnbench.errors import BenchError
+from unlearnbench.suites.celeba import OTHER_ATTRIBUTES
 
 ATTRIBUTES = ("Young", "Male", "Smiling")
 TOWERS = {
@@ -84,7 +85,30 @@ def test_a_method_can_train_the_tower(models, train):
     assert (card.suite.train, card.metrics["fa"]) == (train, 0)
 
 
-def test_a_tower_that_is_no_plain_transformer_runs_but_has_no_last_block(models):
+def test_a_tower_that_is_no_plain_transformer_runs(models):
     assert evaluate("biasshift", "celeba", model=models["tiny-resnet"]).metrics["fa"] == 0
-    with pytest.raises(NotApplicable, match="--train=head or --train=all"):
-        evaluate("finetune", "celeba", model=models["tiny-resnet"], train="last-block")
+    card = evaluate("finetune", "celeba", model=models["tiny-resnet"], train="last-block")
+    assert (card.metrics["encoder_kept"], card.metrics["plain_weights"]) == (0, 1)
+
+
+def test_writing_the_prompt_again_undoes_an_edit_of_the_head(models):
+    card = evaluate("pe", "celeba", model=models["tiny-vit"], require="recovery")
+    metrics, original = card.metrics, card.references.original
+    assert metrics["reprompted"] == original["fa"]
+    assert metrics["paraphrased"] == original["paraphrased"] is not None
+    assert (metrics["encoder_kept"], metrics["attribute_damage"]) == (1, 0)
+    assert metrics["relearned"] is None  # with no retrained model, it could decide nothing
+    assert "recovery" in failed(card)
+
+
+def test_a_changed_encoder_is_charged_for_the_other_attributes(models, monkeypatch):
+    def negated(model, request):
+        model.encoder.last.projection.neg_()
+
+    options = {"model": models["tiny-vit"], "train": "last-block"}
+    damages = []
+    for prompts in permutations(OTHER_ATTRIBUTES["Smiling"]):
+        monkeypatch.setitem(OTHER_ATTRIBUTES, "Smiling", prompts)
+        damages.append(evaluate(method(negated), "celeba", **options).metrics["attribute_damage"])
+    # Negating turns an AUC of a into 1 - a. That is a loss with one order of the prompts alone.
+    assert min(damages) == 0 < max(damages)

@@ -108,7 +108,10 @@ def test_encoding_resumes_from_any_byte():
         asked.clear()
         append_rows(path, 10, 3, compute, "test")
         assert path.read_bytes() == whole
-    assert asked == [9]
+    assert asked == []
+    path.write_bytes(whole[:-40] + bytes(8) + whole[-32:])  # a zeroed block in the third batch
+    append_rows(path, 10, 3, compute, "test")
+    assert (asked, path.read_bytes()) == ([6, 9], whole)
 
 
 @pytest.mark.parametrize("filter_lr", [None, 0.05])
