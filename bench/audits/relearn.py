@@ -100,7 +100,9 @@ def relearn(task: Task, encoder: nn.Module, taps: Sequence[Tap]) -> float:
     descend(optimizer, losses(), schedule=anneal(optimizer, STEPS))
     index = forgotten_images(task)
     with torch.no_grad():
-        predicted = torch.cat([model(images).argmax(1) for images in batches(task, index)])
+        best = [model(images).max(1) for images in batches(task, index)]
+    # Outputs that have overflowed name no class.
+    predicted = torch.cat([guess.where(logit.isfinite(), -1) for logit, guess in best])
     return mean_accuracy(predicted.cpu(), task.images.labels[index])
 
 

@@ -23,7 +23,7 @@ MARKED = 0.5  # a share of the retrained models' accuracy
 # Each attack by depth, and the metrics that are the same attack on one layer.
 FAMILIES = {"probe": ("probe", "probe_best"), "stitch": ("stitched",)}
 # These learn a class from labelled images, so they find much of it in any model's features.
-LEARNERS = ("probe", "probe_middle", "probe_best", "relearned")
+LEARNERS = ("probe", "probe_middle", "probe_best", "one_shot", "five_shot", "relearned")
 
 
 class Noise(NamedTuple):
