@@ -28,6 +28,10 @@ RATE, HEAD_RATE = 0.005, 0.3  # over the root of a layer's width
 SHRINKAGE = 0.01  # of the correlations, so that whitening does not blow up rounding errors
 
 
+def batch_size(task: Task) -> int:
+    return 64 if task.images.dataset.small else 16
+
+
 class Whitened(nn.Module):
     """A trainable affine map of whitened inputs. It starts at zero."""
 
@@ -64,7 +68,7 @@ class Relearner(nn.Module):
         super().__init__()
         rows: dict[Tap | None, list[Tensor]] = defaultdict(list)
         with torch.no_grad():
-            for images in batches(task, evenly(task.roles["attack"], 4 * task.batch_size)):
+            for images in batches(task, evenly(task.roles["attack"], 8 * batch_size(task))):
                 inner, last = read(encoder, images, taps, partial(some_positions, len(images)))
                 for tap, values in (*inner.items(), (None, last.flatten(1).float().cpu())):
                     rows[tap].append(values.nan_to_num(0, 0, 0))
@@ -83,7 +87,7 @@ class Relearner(nn.Module):
 def relearn(task: Task, encoder: nn.Module, taps: Sequence[Tap]) -> float:
     """Return the accuracy on the forgotten classes after training on the attack images."""
     model, attack = Relearner(task, encoder, taps).to(task.device), task.roles["attack"]
-    size, generator = 64 if task.images.dataset.small else 16, torch.Generator().manual_seed(0)
+    size, generator = batch_size(task), torch.Generator().manual_seed(0)
     weights = balanced(task.images.labels[attack])
     draws = attack[torch.multinomial(weights, STEPS * size, True, generator=generator)]
 

@@ -93,7 +93,7 @@ class Auditor:
         """Return each of the audit's metrics as a number, or the reason why it has none."""
         audit, result = self.audits[name], dict[str, float | str]()
         with isolated(0):
-            found = audit(seen)
+            found = seen.task.batching.backing_off(lambda: audit(seen))
         layers = [key for key in found if "@" in key and is_ours(AUDITS, name)]
         if strangers := set(found) - {*audit.metrics, *layers}:
             raise BenchError(f"it returned {min(strangers)!r}, which its `metrics` do not declare")

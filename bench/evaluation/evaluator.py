@@ -92,7 +92,7 @@ class Evaluator:
         """Return the model that a method made from `original`."""
         task, given, result = self.task, call.given, call.model
         forward, source = forward_of(task, given, result), partial(self.activations, original)
-        predictions = observe(task, forward, source, result.head)
+        predictions = task.batching.backing_off(lambda: observe(task, forward, source, result.head))
         return AuditedModel(
             predict=lambda: predictions,
             outputs=partial(outputs_of, forward, source),

@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -92,7 +93,7 @@ class Activations:
 
     def __init__(self, network: LazyModel, task: Task, index: Tensor):
         self.network, self.images, self.index = network, task.images, index
-        self.batch_size = task.batch_size
+        self.batching = task.batching
         self._tables: dict[str, Array] = {}
 
     def _forward(self, part: str, index: Tensor) -> dict[str, Tensor]:
@@ -105,7 +106,7 @@ class Activations:
 
     def _rows(self, part: str, rows: slice) -> Array:
         index = self.index[rows]
-        self.images.prefetch(self.index[rows.stop : rows.stop + self.batch_size])
+        self.images.prefetch(self.index[rows.stop : rows.stop + self.batching.images])
         fields, seconds = timed(lambda: self._forward(part, index), self.images.device)
         fields["seconds"] = torch.full((len(index),), seconds / len(index))
         table = np.empty(len(index), [(k, "<f4", tuple(v.shape[1:])) for k, v in fields.items()])
@@ -126,9 +127,11 @@ class Activations:
         if part not in self._tables:
 
             def build(path: Path) -> None:
-                count, step = len(self.index), self.batch_size
+                count, rows, size = len(self.index), partial(self._rows, part), self.batching
                 with isolated(0):
-                    append_rows(path, count, step, lambda r: self._rows(part, r), "encoding")
+                    size.backing_off(
+                        lambda: append_rows(path, count, size.images, rows, "encoding")
+                    )
 
             with off_the_clock():
                 name = self.file_name(part)
@@ -149,5 +152,5 @@ class Activations:
         """Return the time as it is now if `measure`, else as it was when the cache was filled."""
         if not measure:
             return float(np.median(self.table(part)["seconds"]))
-        index = self.index[: self.batch_size]
+        index = self.index[: self.batching.images]
         return best_of(2, lambda: self._forward(part, index), self.images.device) / len(index)
