@@ -1,6 +1,5 @@
 """The regression check: no metric is worse than the method's baseline by more than the noise."""
 
-import math
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
@@ -104,6 +103,16 @@ def slowdown(card: Scorecard, old: Scorecard) -> tuple[float, float] | None:
     return now.bounds[0] / longest, now.bounds[1] / shortest
 
 
+def time_changes(factors: Sequence[tuple[float, float]], allowed: Limit) -> Iterator[Finding]:
+    least, most = map(fmean, zip(*factors, strict=True))
+    limit = f"times the baseline's, where {allowed.value:g} is allowed ({allowed})"
+    if least > allowed.value:
+        yield Finding("fail", f"Time is {least:.1f} {limit}")
+    elif most > allowed.value:
+        doubt = "cannot tell: other work slowed this run or the baseline; time it when idle"
+        yield Finding("inconclusive", f"{doubt}. Time is {least:.1f} to {most:.1f} {limit}")
+
+
 def regression(card: Scorecard, baseline: Sequence[Scorecard], rules: Rules) -> Finding:
     """Compare with the baseline's run of the same seed, else with the mean of its seeds."""
     nearest = [old for old in baseline if old.seed == card.seed] or baseline
@@ -111,15 +120,11 @@ def regression(card: Scorecard, baseline: Sequence[Scorecard], rules: Rules) -> 
     alike = [old for old in baseline if old.method == nearest[0].method]
     found = list(changes(card, alike, nearest, rules))
     factors = [factor for old in nearest if (factor := slowdown(card, old))]
-    least, most = map(fmean, zip(*factors, strict=True)) if factors else (0, math.inf)
-    allowed = rules.tolerances["cost"]
-    if least > allowed.value:
-        text = f"Time is {least:.1f} times the baseline's, where {allowed.value:g} is allowed"
-        found.append(Finding("fail", f"{text} ({allowed})"))
+    found += time_changes(factors, rules.tolerances["cost"]) if factors else []
     if found := [one for one in found if one.status == "fail"] or found:
         return Finding(found[0].status, "; ".join(one.message for one in found))
-    why = "other work slowed one of the runs" if factors else "the baseline has none on this device"
-    note = f"; times were not compared, as {why}" if card.timing and most > allowed.value else ""
+    untimed = card.timing and not factors
+    note = "; times were not compared, as the baseline has none on this device" if untimed else ""
     return Finding("pass", f"no metric is worse than the baseline's{note}")
 
 

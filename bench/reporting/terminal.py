@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from unlearnbench.reporting.result_table import COLUMNS_OF, cells, table, wrapped
+from unlearnbench.reporting.result_table import table, wrapped
 from unlearnbench.results.criteria import forgets
 from unlearnbench.results.job_result import JobResult
 from unlearnbench.results.noise import present
@@ -11,9 +11,7 @@ from unlearnbench.results.placement import checkpoint_of
 from unlearnbench.results.scorecard import Scorecard
 from unlearnbench.results.verdict import worst_verdict
 
-__all__ = ["COLUMNS", "Summary", "cells", "wrapped"]
-
-COLUMNS = COLUMNS_OF["classes"]
+__all__ = ["Summary", "wrapped"]
 
 
 def statuses(cards: Sequence[Scorecard], name: str) -> set[str]:

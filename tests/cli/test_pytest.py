@@ -69,7 +69,8 @@ def test_a_grid_with_seeds_and_deselected_checks_is_partial(lbhr):
         "-k",
         "forgets",
     )
-    assert "GREEN (partial: 48 checks not run)" in out and "sd, 2 seeds" in out
+    left_out = 4 * (len(lbhr.checks) - 1)
+    assert f"GREEN (partial: {left_out} checks not run)" in out and "sd, 2 seeds" in out
     runs = {(card.method.explicit["beta"], card.seed) for card in load_scorecards("scorecards")}
     assert runs == {(30, 0), (30, 1), (40, 0), (40, 1)}
 

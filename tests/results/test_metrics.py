@@ -8,6 +8,7 @@ from scipy import special, stats
 
 from unlearnbench.results import accuracy
 from unlearnbench.results.head_bias import guessed, head_metrics
+from unlearnbench.results.metrics import METRICS
 from unlearnbench.results.scorecard import Head
 
 
@@ -61,3 +62,32 @@ def test_bootstrap_is_paired_and_matches_scipy():
 @given(st.lists(st.booleans(), min_size=1))
 def test_bits_survive_packing(bits):
     assert accuracy.unpack(accuracy.pack(np.array(bits)), len(bits)).tolist() == bits
+
+
+RANGES = {"percent": (0, 100), "points": (0, 100), "0 to 1": (0, 1), "spreads": (0, np.inf)}
+
+
+def assert_in_range(values):
+    for name, value in values.items():
+        low, high = RANGES[METRICS[name].unit]
+        assert value is None or (np.all(low <= value) and np.all(value <= high)), name
+
+
+@given(st.data(), st.lists(st.integers(1, 40), min_size=2, max_size=13))
+def test_no_accuracy_metric_or_interval_leaves_its_range(data, counts):
+    forgotten = np.arange(len(counts)) < data.draw(st.integers(0, len(counts) - 1))
+    right = [[data.draw(st.sampled_from([0, n // 3, n])) for n in counts] for _ in range(2)]
+    after, before = 100 * np.array(right) / counts
+    assert_in_range(accuracy.accuracy_metrics(after, before, forgotten))
+    bits = [
+        np.concatenate([np.arange(n) < k for n, k in zip(counts, r, strict=True)]) for r in right
+    ]
+    found = accuracy.intervals(*bits, counts, forgotten)
+    assert_in_range({name: np.array(bounds) for name, bounds in found.items()})
+
+
+@given(st.lists(st.floats(-1e6, 1e6), min_size=2, max_size=13), st.integers(1, 12), st.floats(0, 9))
+def test_no_head_metric_leaves_its_range(bias, lost, spread):
+    lists = dict.fromkeys(["bias", "original_bias", "effective_bias", "row_length"], bias)
+    forgotten = np.arange(len(bias)) < min(lost, len(bias) - 1)
+    assert_in_range(head_metrics(Head(**lists, logit_spread=spread), forgotten))
