@@ -160,9 +160,8 @@ def main():
             traceback.print_exc()
             ok, text = False, f"{type(error).__name__}: {error}"[:200]
         rows.append([name, "ok" if ok else "FAILED", text])
-    print(
-        f"{hardware(device)}, {precision(device)}, torch {torch.__version__}, {monotonic() - start:.0f} s\n"
-    )
+    seconds = monotonic() - start
+    print(f"{hardware(device)}, {precision(device)}, torch {torch.__version__}, {seconds:.0f} s\n")
     print(markdown_table(["Check", "Result", "Measured"], rows))
     return any(row[1] != "ok" for row in rows)
 

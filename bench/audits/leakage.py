@@ -155,7 +155,7 @@ def taken_for_unseen(forgotten: Tensor, retained: Tensor, unseen: Tensor) -> flo
 
 
 class Leakage:
-    metrics, kinds, compares = MEASURED | declared("fa"), SAMPLES, True
+    metrics, kinds = MEASURED | declared("fa"), SAMPLES
 
     def __call__(self, seen: AuditInputs) -> Readings:
         task, found = seen.task, candidates_of(seen.task, seen.seed)

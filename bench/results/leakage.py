@@ -95,10 +95,12 @@ def sample_verdict(card: Scorecard) -> tuple[Verdict, str]:
         low = worst.excess < 0 and "spread" not in worst.metric
         kind: VerdictKind = "over-forgets" if low else "leaks"
         return Verdict(kind=kind, amount=worst.auc), f"{kind} (AUC {worst.auc:.2f})"
-    if criteria.retains([card]).fails:
+    if (retains := criteria.retains([card])).fails:
         loss = criteria.mark_for_ra(card)[0] - card.figure("ra")
         return Verdict(kind="damaged", amount=loss), f"damaged: RA {loss:.0f} points down"
-    if not tests:
+    if retains.doubt:
+        advice = retains.doubt
+    elif not tests:
         advice = (
             f"it needs at least {LEAST_REFERENCES} retrained references; give the suite a `trainer`"
         )
