@@ -35,10 +35,6 @@ class Table:
     rule: Rule
     standings: list[Standing]
 
-    @property
-    def by_distance(self) -> bool:
-        return self.rule == "distance"
-
 
 def assign_ranks(ordered: Sequence[Standing]) -> None:
     """A row shares the rank of its tie's first row, so that ties do not chain down the table."""
