@@ -1,16 +1,16 @@
-"""Excise against its targets on `cifar10`: `python benchmarks/excise.py [FORGET_SET...]`."""
+"""What the audits make of Excise on `cifar10`: `python benchmarks/excise.py [FORGET_SET...]`.
+
+Any forget set but the default trains eight references first.
+"""
 
 import argparse
 from dataclasses import dataclass
-from statistics import fmean
 
-from unlearnbench.evaluation.evaluator import Evaluator
-from unlearnbench.evaluation.measure import accuracies
+from controls import HEADER, row, show_attacks
+
+from unlearnbench import evaluate
 from unlearnbench.methods.excise import Excise
 from unlearnbench.reporting.escape import markdown_table
-from unlearnbench.results.metrics import ATTACKS, METRICS
-from unlearnbench.suites.cifar import CIFAR10
-from unlearnbench.tasks.suite import TaskOptions
 
 
 @dataclass(frozen=True)
@@ -30,27 +30,6 @@ class FromScratch(Excise):
         return super().unlearn(model, request)
 
 
-def row(evaluator, method, seeds):
-    task, models = evaluator.task, evaluator.task.models
-
-    def means(results):
-        found = []
-        for seed, result in zip(seeds, results, strict=True):
-            before = evaluator.outputs(models.original(seed))
-            found.append(accuracies(result.outputs.predicted, before, task.forgotten))
-            found[-1] |= result.audits | result.costs
-        return {name: fmean(one[name] for one in found) for name in found[0]}
-
-    top, floor = (
-        means([evaluator.reference(kind(s), True) for s in seeds])
-        for kind in (models.original, models.retrained)
-    )
-    ours = means([evaluator.run(method, seed, full=True, beside=False) for seed in seeds])
-    scaled = [f"{(ours[n] - floor[n]) / (top[n] - floor[n]):+z.2f}" for n in ATTACKS]
-    figures = [f"{value:.1f}" for value in (ours["fa"], ours["ra"], floor["ra"], ours["rtr"])]
-    return [" + ".join(task.protocol.forget), type(method).__name__, *figures, *scaled]
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", default=["cat,deer,dog"])
@@ -59,7 +38,8 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     method, rows = (FromScratch if arguments.from_scratch else Excise)(scales=(0.75, 1.0)), []
     for names in arguments.sets:
-        task = CIFAR10.build(CIFAR10, TaskOptions(forget=tuple(names.split(","))))
-        rows.append(row(Evaluator(task), method, range(arguments.seeds)))
-    header = ["Forgets", "Method", "FA", "RA", "Retrained RA", "RTR"]
-    print(markdown_table([*header, *(METRICS[name].label for name in ATTACKS)], rows))
+        options = {"forget": names, "require": "recovery"}
+        cards = [evaluate(method, "cifar10", seed=n, **options) for n in range(arguments.seeds)]
+        show_attacks(cards[0])
+        rows.append(row(names, cards))
+    print(markdown_table(HEADER, rows))

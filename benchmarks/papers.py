@@ -63,7 +63,25 @@ def minority():
     return redistribution([(method, "head") for method in methods], forget="old-female")
 
 
-TABLES = {"table2": table2, "head-bias": head_bias, "gradient": gradient, "minority": minority}
+def clip_audits(*levels):
+    """The table of docs/audits.md on CelebA."""
+    names = ["fa", "ra", "misdirected", "reprompted", "paraphrased", "attribute_damage"]
+    yield ["Method", "Trains", *(METRICS[name].label for name in names), "Verdict"]
+    heads = [(name, "head") for name in ("original", "pe", "lbhr", "rv", "random-label")]
+    deep = [(name, "last-block") for name in ("finetune", "random-label", "neggrad")]
+    for method, train in heads + deep:
+        if train in levels or not levels:
+            card = evaluate(method, "celeba", train=train)
+            yield [method, train, *figures([card], names), card.verdict]
+
+
+TABLES = {
+    "table2": table2,
+    "head-bias": head_bias,
+    "gradient": gradient,
+    "minority": minority,
+    "clip-audits": clip_audits,
+}
 
 if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in TABLES:

@@ -39,7 +39,7 @@ def rows(label_file, models):
     for model in models:
         evaluator = Evaluator(CELEBA.build(CELEBA, TaskOptions(model=model)))
         task = evaluator.task
-        outputs = evaluator.outputs(task.models.original(0))
+        outputs = evaluator.existing(task.models.original(0)).predictions
         sample = np.array([by_hash[h.tobytes()] for h in task.images.dataset.hashes[task.scored]])
         right, cells = (outputs.predicted == outputs.labels).numpy(), []
         for group in range(len(task.classes)):

@@ -8,13 +8,17 @@ from hypothesis import strategies as st
 from scipy import spatial, special
 from sklearn import metrics as sk
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LinearRegression
 from sklearn.preprocessing import KernelCenterer
 
 from unlearnbench.audits import membership, similarity
+from unlearnbench.audits.audit import BatchOutputs
+from unlearnbench.audits.flow import misdirected
 from unlearnbench.audits.probe import discriminate, probe
 from unlearnbench.audits.prototypes import prototypes
-from unlearnbench.audits.recalibration import recalibrate
+from unlearnbench.audits.recalibration import recalibrate, rivals
 from unlearnbench.audits.statistics import mean_accuracy
+from unlearnbench.audits.stitch import least_squares
 
 SEEDS = st.integers(0, 10**6)
 
@@ -90,3 +94,31 @@ def test_prototypes_by_hand():
     new = torch.tensor([[0.2, 1], [1, 0.2], [-1, 0.9]])
     guesses = prototypes(features, labels, new, torch.arange(3) == 2, shots=1)
     assert guesses.unique(dim=0).tolist() == [[2, 0, 1]]
+
+
+@given(st.lists(st.integers(1, 40), min_size=1, max_size=5))
+def test_a_perfect_score_is_exactly_100(counts):
+    labels = torch.repeat_interleave(torch.tensor(counts))
+    assert (mean_accuracy(labels, labels), mean_accuracy(labels + 1, labels)) == (100, 0)
+
+
+def test_the_stitch_is_scikit_learn_s_regression_at_any_scale():
+    x, y = blobs(0)[0], blobs(1)[0]
+    scaled = x * torch.logspace(-4, 4, 6)
+    weight, bias = least_squares(scaled, y)
+    expected = LinearRegression().fit(x, y).predict(x)
+    assert (scaled.float() @ weight + bias).numpy() == pytest.approx(expected, abs=1e-3)
+
+
+def test_misdirected_counts_what_neither_masking_nor_retraining_sends():
+    masked, retrained = torch.tensor([[[0, 0.9, 0.1, 0]], [[0, 0.7, 0.1, 0.2]]])
+    own, forgotten = torch.tensor([[0.1, 0.2, 0.5, 0.2]]), torch.arange(4) == 0
+    assert misdirected(own, [masked], forgotten) == pytest.approx(60)
+    assert misdirected(own, [masked, retrained], forgotten) == pytest.approx(40)
+    assert misdirected(masked, [masked, retrained], forgotten) == 0
+
+
+def test_of_very_many_classes_recalibration_keeps_the_forgotten_and_their_rivals():
+    logits, forgotten = torch.arange(3000.0)[None], torch.arange(3000) == 7
+    kept = rivals(BatchOutputs(torch.tensor([7]), logits, logits, None), forgotten)
+    assert kept.tolist() == [7, *range(2001, 3000)]
