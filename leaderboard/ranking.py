@@ -95,4 +95,4 @@ def tables(entries: Iterable[Entry]) -> list[Table]:
     for entry in entries:
         protocols.setdefault(entry.card.suite.id, []).append(entry)
     found = map(table, protocols.values())
-    return sorted(found, key=lambda t: (-len(t.standings), not t.by_distance, t.protocol.title))
+    return sorted(found, key=lambda t: (-len(t.standings), t.rule != "distance", t.protocol.title))
