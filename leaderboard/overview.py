@@ -8,6 +8,7 @@ from unlearnbench.reporting.figures.style import (
     GREY,
     TONES,
     Figure,
+    Row,
     Spec,
     category,
     chart,
@@ -53,7 +54,7 @@ def destinations(table: Table) -> Figure:
 
 def recovered(table: Table) -> Spec:
     """Return the README's picture: what attacks get back from the methods that seem to forget."""
-    rows = []
+    rows: list[Row] = []
     for row in table.standings:
         run, time = Run(row.entry.cards), cost(table, row).text
         if row.qualifies and row.rank and (share := run.worst.metrics["recovery"]) is not None:
