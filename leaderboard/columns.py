@@ -7,17 +7,19 @@ from typing import NamedTuple, get_args
 from unlearnbench.leaderboard.ranking import Rule, Standing, Table
 from unlearnbench.leaderboard.reasons import is_ours, shortfalls
 from unlearnbench.reporting.run import Run
-from unlearnbench.reporting.wording import definition
+from unlearnbench.reporting.wording import OLD_AUDITS, definition
 from unlearnbench.results.findings import VerdictKind
 from unlearnbench.results.metric import Metric
-from unlearnbench.results.metrics import METRICS
-from unlearnbench.results.noise import margin, mean
+from unlearnbench.results.metrics import METRICS, PROMPT_ATTACKS
+from unlearnbench.results.noise import margin, mean, present
 
 DISTANCE = Metric(
-    "Distance", "0 to 1", "lower", "gap to retraining: 0 is none, 1 is the original's"
+    "Distance", "0 to 1", "lower", "how far from a retrained model (0) towards the original (1)"
 )
 HEAD_BIAS = ("bsc", "mbg", "mbs")
 MAX_SHIFTS = 4
+OLD = "old audits"
+OLD_MEANING = f"{OLD_AUDITS} Its Distance counts as at least 1."
 
 
 class Layout(NamedTuple):
@@ -25,6 +27,7 @@ class Layout(NamedTuple):
     score: Metric
     figures: tuple[str, ...]
     minor: tuple[str, ...]  # those that the site shows only on request
+    optional: tuple[str, ...] = ()  # further figures, for a table in which any row has them
 
 
 LAYOUTS: dict[Rule, Layout] = {
@@ -47,7 +50,8 @@ LAYOUTS: dict[Rule, Layout] = {
         "It shows which groups gain and lose.",
         METRICS["dp_retained"],
         ("fa", "ra", "rs", "dp", *HEAD_BIAS),
-        ("dp_retained", "rs", "dp", *HEAD_BIAS),
+        ("dp_retained", "rs", "dp", *HEAD_BIAS, *PROMPT_ATTACKS),
+        ("misdirected", *PROMPT_ATTACKS),
     ),
 }
 NOTATION = (
@@ -92,7 +96,9 @@ def cost_range(table: Table, rows: Sequence[Standing]) -> str:
 
 
 def cost(table: Table, row: Standing) -> Cell:
-    alone = [c.metrics for c in row.entry.cards if not (c.timing and c.timing.beside_other_jobs)]
+    """Return the mean over the seeds whose time is certain."""
+    cards = row.entry.cards
+    alone = [c.metrics for c in cards if not c.timing or c.timing.bounds[0] >= c.timing.bounds[1]]
     return figure(cost_metric(table), mean(alone, cost_name(table)))
 
 
@@ -117,8 +123,10 @@ def rank(row: Standing) -> Cell:
 
 def cells(table: Table, row: Standing) -> dict[str, Cell]:
     run, layout = Run(row.entry.cards), LAYOUTS[table.rule]
-    figures = [figure(layout.score, row.score, row.noise)]
-    for name in layout.figures:
+    unaudited = table.rule == "distance" and run.has_old_audits
+    figures = [figure(layout.score, row.score, row.noise)._replace(note=OLD * unaudited)]
+    measured = [other.entry.card.metrics for other in table.standings]
+    for name in (*layout.figures, *(n for n in layout.optional if present(measured, n))):
         noise = margin(run.cards, name) if name in run.card.intervals else None
         figures.append(figure(run.known[name], run.mean(name), noise))
     is_method = run.card.method.role != "reference"
@@ -159,4 +167,6 @@ def grid(table: Table, top: int | None = None) -> list[dict[str, Cell]]:
 
 def key(rows: Sequence[dict[str, Cell]]) -> dict[str, str]:
     """Return the definition of each figure in these rows."""
-    return {name: definition(c.metric) for row in rows for name, c in row.items() if c.metric}
+    terms = {name: definition(c.metric) for row in rows for name, c in row.items() if c.metric}
+    is_old = any(cell.note == OLD for row in rows for cell in row.values())
+    return terms | ({OLD: OLD_MEANING.removesuffix(".")} if is_old else {})

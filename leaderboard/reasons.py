@@ -3,10 +3,12 @@
 from statistics import median
 from typing import NamedTuple
 
+from unlearnbench.leaderboard.distance import parts
 from unlearnbench.leaderboard.entries import BUILT_IN, Entry
 from unlearnbench.leaderboard.ranking import Standing, Table
 from unlearnbench.reporting.run import Run
-from unlearnbench.reporting.wording import listed
+from unlearnbench.reporting.wording import OLD_AUDITS, listed
+from unlearnbench.results.attacks import label
 from unlearnbench.results.criteria import Comparison, comparisons, disqualifies
 from unlearnbench.results.findings import VerdictKind
 from unlearnbench.results.metrics import METRICS
@@ -97,6 +99,20 @@ def shortfalls(row: Standing) -> list[str]:
     return [in_words(one) for one in comparisons(row.entry.cards) if disqualifies(one)]
 
 
+def largest_part(row: Standing) -> str:
+    """Return a sentence that says what sets the entry's Distance."""
+    if Run(row.entry.cards).has_old_audits:
+        return f"{OLD_AUDITS} So it counts as at least 1."
+    found = parts(row.entry.cards)
+    key = max(found, key=lambda key: found[key][0])
+    causes = {
+        "fa": "the accuracy that is left on the forgotten classes",
+        "ra": "the accuracy that it loses on the retained classes",
+        "recovery": "what its worst seed's verdict cannot rule out",
+    }
+    return f"That is set by {causes.get(key) or f'the attack “{label(key)}”'}." * (row.score > 0)
+
+
 def outcome_of(row: Standing) -> Outcome:
     kind = weakest(row.entry.cards).conclusion.kind
     return next(one for one in OUTCOMES if kind in one.kinds) if row.qualifies else SHORT
@@ -112,9 +128,9 @@ def outcomes(table: Table) -> dict[Outcome, list[Standing]]:
 def finding(table: Table) -> str:
     """Return a sentence that counts the outcomes, or nothing if the table has no method."""
     counts = {one: len(rows) for one, rows in outcomes(table).items()}
-    parts = [f"{count} {one.one if count == 1 else one.many}" for one, count in counts.items()]
+    phrases = [f"{count} {one.one if count == 1 else one.many}" for one, count in counts.items()]
     total = sum(counts.values())
-    return f"Of {total} method{'s' * (total > 1)}, {listed(parts)}." if total else ""
+    return f"Of {total} method{'s' * (total > 1)}, {listed(phrases)}." if total else ""
 
 
 def redistribution(table: Table) -> str:

@@ -4,54 +4,25 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import NamedTuple
 
-from unlearnbench.reporting.wording import FINDINGS, LEAK_FINDINGS, STATUSES, VERDICTS, Term, listed
+from unlearnbench.reporting.rows import AttackRow, GroupRow, LeakRow, MetricRow
+from unlearnbench.reporting.wording import (
+    LEAK_FINDINGS,
+    OLD_AUDITS,
+    STATUSES,
+    VERDICTS,
+    Term,
+    listed,
+)
+from unlearnbench.results.attacks import FAMILIES, attack_of
 from unlearnbench.results.leakage import rank_tests
 from unlearnbench.results.metric import Metric
+from unlearnbench.results.metrics import ATTACKS
 from unlearnbench.results.noise import mean, spread
 from unlearnbench.results.placement import checkpoint_of
+from unlearnbench.results.recovery import has_old_audits
 from unlearnbench.results.scorecard import CheckResult, Scorecard
 from unlearnbench.results.verdict import weakest
-
-
-class MetricRow(NamedTuple):
-    metric: Metric
-    value: float | None
-    sd: float | None
-    original: float | None
-    retrained: float | None
-
-
-class AttackRow(NamedTuple):
-    """Accuracies on the forgotten classes, in percent."""
-
-    metric: Metric
-    accuracy: float
-    original: float
-    retrained: float | None
-    noise: float
-    share: float | None  # 0 is the retrained models and 1 the original
-    finding: Term
-
-
-class LeakRow(NamedTuple):
-    """One test's AUC, which stays within `band` of `centre` after exact retraining."""
-
-    metric: Metric
-    auc: float
-    original: float | None
-    centre: float
-    band: float
-    finding: Term
-
-
-class GroupRow(NamedTuple):
-    name: str
-    forgotten: bool
-    before: float
-    after: float
-    shift: float
 
 
 @dataclass(frozen=True)
@@ -90,6 +61,10 @@ class Run:
         return f"{alike} of {len(self.cards)} seeds" if alike < len(self.cards) else ""
 
     @property
+    def has_old_audits(self) -> bool:
+        return any(map(has_old_audits, self.cards))
+
+    @property
     def known(self) -> dict[str, Metric]:
         """The table of metrics. Forgotten images, unlike classes, should still be recognised."""
         known = self.card.known_metrics
@@ -124,23 +99,17 @@ class Run:
         in_order = [worst[name] for name in dict.fromkeys(check.name for check, _ in results)]
         return sorted(in_order, key=lambda result: severity(result[0]))
 
+    def attack(self, key: str) -> AttackRow:
+        return AttackRow.over_seeds(key, [c.recovery[key] for c in self.cards if key in c.recovery])
+
     def attacks(self) -> list[AttackRow]:
-        rows = []
-        for name, metric in self.known.items():
-            if readings := [card.recovery[name] for card in self.cards if name in card.recovery]:
-                values = [reading.model_dump() for reading in readings]
-                findings = {reading.finding for reading in readings}
-                row = AttackRow(
-                    metric,
-                    fmean(reading.accuracy for reading in readings),
-                    fmean(reading.original for reading in readings),
-                    mean(values, "retrained"),
-                    fmean(reading.noise for reading in readings),
-                    mean(values, "scaled"),
-                    next(term for finding, term in FINDINGS.items() if finding in findings),
-                )
-                rows.append(row)
-        return rows
+        return [self.attack(key) for key in ATTACKS if key in self.worst.recovery]
+
+    def by_depth(self) -> dict[str, list[AttackRow]]:
+        """Return each attack on inner layers that was run, from the input to the output."""
+        keys = [key for key, reading in self.worst.recovery.items() if reading.layer]
+        found = {a: [self.attack(key) for key in keys if attack_of(key) == a] for a in FAMILIES}
+        return {attack: rows for attack, rows in found.items() if rows}
 
     def leak_tests(self) -> list[LeakRow]:
         """Return the tests of the worst seed, since each seed forgets other images."""
@@ -196,7 +165,7 @@ class Run:
             for check, _ in self.checks()
             if check.status == "not-applicable"
         ]
-        return list(dict.fromkeys(lines))
+        return list(dict.fromkeys([OLD_AUDITS] * self.has_old_audits + lines))
 
 
 def severity(check: CheckResult) -> int:

@@ -30,7 +30,8 @@ VERDICTS: dict[VerdictKind, Term] = {
         "warn",
         "The model no longer names the class, but it still knows it. The percentage is how much "
         "an attacker gets back: 100% is as much as from the original model, so nothing was "
-        "removed, and 0% is what a model that never saw the class gives.",
+        "removed, and 0% is what a model that never saw the class gives. An encoder that did not "
+        "change holds all that it held.",
     ),
     "leaks": Term(
         "leaks",
@@ -53,13 +54,13 @@ VERDICTS: dict[VerdictKind, Term] = {
     "suppressed": Term(
         "suppressed",
         "plain",
-        "The model no longer names the class, and the attacks get back only a part. With no "
-        "retrained model to compare with, nobody can tell whether that part is too much.",
+        "The model no longer names the class. With no retrained model to compare with, the audits "
+        "cannot tell whether it has forgotten.",
     ),
     "cannot-tell": Term(
         "cannot tell",
         "plain",
-        "The audits could not decide, for lack of images or of retrained models to compare with.",
+        "No attack found the data, but the audits had too little evidence to rule it out.",
     ),
     "damaged": Term(
         "damaged", "bad", "The model lost too much accuracy on what it was meant to keep."
@@ -81,7 +82,9 @@ FINDINGS = {
     "marked": Term("marked", "warn", "The attack gets far less than from a retrained model."),
     "reduced": Term("reduced", "plain", "The attack gets back less than from the original."),
     "inconclusive": Term(
-        "cannot tell", "plain", "The attack does not tell the original from a retrained model."
+        "cannot tell",
+        "plain",
+        "The attack is too noisy, or has no retrained model to compare with.",
     ),
     "matches": Term("matches", "good", "The attack gets what it gets from a retrained model."),
 }
@@ -90,6 +93,15 @@ LEAK_FINDINGS = {
     True: Term("detects", "warn", "The AUC is outside the range of exact retraining."),
     False: Term("finds none", "good", "The AUC is inside the range of exact retraining."),
 }
+
+BY_DEPTH = {
+    "probe": "The attacker fits a new classifier on one layer's features.",
+    "stitch": "The attacker maps one layer onto the original's, using only retained images, and "
+    "runs the rest of the original.",
+}
+OLD_AUDITS = (
+    "This result is older than the attacks on inner layers, so it cannot show that a class is gone."
+)
 
 TRAINING = {
     "head": "Methods may change only the last layer.",

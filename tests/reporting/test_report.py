@@ -76,8 +76,11 @@ def test_the_record_of_one_checkpoint_has_what_an_auditor_needs(lbhr):
     assert f"Weights before SHA-256 {'b' * 64} Weights after after.pt, SHA-256 {'a' * 64}" in text
     assert "To be forgotten classes: 3" in text and "unlearnbench score x" in text
     assert lbhr.suite.data in text
-    attack = lbhr.recovery["one_shot"]
-    assert f"{attack.original:.1f} {attack.retrained:.1f} ± {attack.noise:.1f}" in text
+    assert any(one.layer for one in lbhr.recovery.values())
+    for one in (one for one in lbhr.recovery.values() if one.bound is not None):
+        figures = f"{one.accuracy:.1f} {one.original:.1f} {one.retrained:.1f} ± {one.noise:.1f}"
+        assert f"{figures} {one.scaled:.0%} {one.bound:.0%}" in text
+    assert "Probe, layer by layer" in text
     untested = text.partition("What was not tested")[2]
     assert "Relearned" in untested and "The audit mine failed: it broke" in untested
 
@@ -104,7 +107,8 @@ def test_each_kind_of_verdict_finding_and_status_is_explained():
 
 
 def test_the_docs_cover_each_metric_and_method_and_their_links_lead_somewhere():
-    assert all(f"`{name}`" in (ROOT / "docs/metrics.md").read_text() for name in METRICS)
+    metrics = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("metrics", "samples"))
+    assert not [name for name in METRICS if f"`{name}`" not in metrics]
     methods = [name for name, points in registered(METHODS).items() if is_built_in(points[0])]
     assert all(f"`{name}`" in (ROOT / "docs/methods.md").read_text() for name in methods)
     for page in [*ROOT.glob("*.md"), *ROOT.glob("[a-z]*/*.md")]:

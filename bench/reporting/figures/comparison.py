@@ -22,7 +22,7 @@ def recovery(runs: Runs) -> Figure | None:
     attacks = {run.label: run.attacks() for run in runs}
     cells = largest(
         {
-            label: {one.metric.label: 100 * one.share for one in rows if one.share is not None}
+            label: {one.label: 100 * one.share for one in rows if one.share is not None}
             for label, rows in attacks.items()
         }
     )

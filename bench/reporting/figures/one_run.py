@@ -1,9 +1,9 @@
-"""Figures of one method on one protocol, beside the original and the retrained models."""
+"""The figures of one method on one protocol."""
 
+from unlearnbench.reporting.figures.attacks import attacks, by_depth, leak_tests
 from unlearnbench.reporting.figures.style import (
     BLUE,
     GREEN,
-    GREY,
     INK,
     MAX_GROUPS,
     ORANGE,
@@ -17,76 +17,6 @@ from unlearnbench.reporting.figures.style import (
     number,
 )
 from unlearnbench.reporting.run import Run
-
-# Each model has one colour and one shape in every figure.
-MODELS = {"retrained": (GREEN, "diamond"), "original": (GREY, "square"), "this": (BLUE, "circle")}
-NAMES = {"retrained": "retrained", "original": "original", "this": "this model"}
-
-
-def model_points(rows: list[Row]) -> tuple[Spec, Spec]:
-    """Return the mark and the encoding that tell the three models apart."""
-    shown = [key for key in reversed(MODELS) if any(row["model"] == NAMES[key] for row in rows)]
-    own = {"test": f"datum.model == '{NAMES['this']}'", "value": 60}
-    return {"type": "point", "filled": True, "opacity": 1}, {
-        "color": keyed("model", {NAMES[key]: MODELS[key][0] for key in shown}),
-        "shape": keyed("model", {NAMES[key]: MODELS[key][1] for key in shown}),
-        "size": {"condition": own, "value": 150},  # the others show behind a model that equals them
-        "tooltip": [category("name"), category("model"), number("value", "value", format=".3~f")],
-    }
-
-
-def beside(name: str, *values: float | None, noise: float | None = None) -> list[Row]:
-    """Return the rows for the retrained models' value, the original's and this model's."""
-    rows: list[Row] = [
-        {"name": name, "model": model, "value": value}
-        for model, value in zip(NAMES.values(), values, strict=True)
-        if value is not None
-    ]
-    if values[0] is not None and noise is not None:
-        rows[0] |= {"low": values[0] - noise, "high": values[0] + noise}
-    return rows
-
-
-def dots(rows: list[Row], title: str, scale: Spec) -> Spec:
-    mark, encoding = model_points(rows)
-    band = {"type": "bar", "color": GREEN, "opacity": 0.25, "height": 16, "clip": True}
-    return fitted(
-        rows,
-        encoding={"y": category("name", axis={"grid": True})},
-        layer=[
-            layer(band, x=number("low", title, scale=scale), x2={"field": "high"}),
-            layer(mark, x=number("value", title), **encoding),
-        ],
-    )
-
-
-def attacks(run: Run) -> Figure | None:
-    rows = [
-        row
-        for one in run.attacks()
-        for row in beside(
-            one.metric.label, one.retrained, one.original, one.accuracy, noise=one.noise
-        )
-    ]
-    caption = "A dot on the original's square means that the attack gets everything back."
-    if run.card.references.retrained:
-        caption += " A model that has forgotten lies in the green band, the noise of retraining."
-    spec = dots(rows, "forgotten images recognised, %", {"domain": [0, 100]})
-    return Figure("recovery", "What each attack gets back", caption, spec) if rows else None
-
-
-def leak_tests(run: Run) -> Figure | None:
-    rows = [
-        row
-        for one in run.leak_tests()
-        for row in beside(one.metric.label, one.centre, one.original, one.auc, noise=one.band)
-    ]
-    caption = (
-        "How well each test tells forgotten images from unseen ones, in the worst seed. A model "
-        "that was retrained without them lies in the green band."
-    )
-    spec = dots(rows, "AUC (0.5 is a coin toss)", {"zero": False, "nice": False, "padding": 10})
-    return Figure("leakage", "What each test detects", caption, spec) if rows else None
 
 
 def bars(rows: list[Row], title: str, colour: Spec, scale: Spec, *more: Spec) -> Spec:
@@ -143,4 +73,5 @@ def flow(run: Run) -> Figure | None:
 
 
 def figures_of(run: Run) -> list[Figure]:
-    return [figure for draw in (attacks, leak_tests, shifts, flow) if (figure := draw(run))]
+    drawn = (attacks(run), *by_depth(run), leak_tests(run), shifts(run), flow(run))
+    return [figure for figure in drawn if figure]
