@@ -24,6 +24,8 @@ from torch import nn
 
 import unlearnbench as ub
 from unlearnbench.data.readers.cifar import read_cifar
+from unlearnbench.jobs.tuning.saved import read_tuned
+from unlearnbench.jobs.tuning.summary import in_words
 from unlearnbench.results.criteria import forgets_and_retains
 from unlearnbench.tasks.suite import TaskOptions
 
@@ -127,6 +129,8 @@ def run_auto(suite):
     _, card = ub.unlearn("auto", suite, "after.pt")
     print(f"auto took {process_time() - start:.1f} s, and the references {references:.1f} s")
     print(card.method.name, card.method.params, card.tuning, f"{card.metrics['time_s']:.2f} s")
+    for file in Path("tuned").iterdir():
+        print(file.name, *map(in_words, read_tuned(file).trials), sep="\n  ")
     print("green" if card.passed else "RED", card.verdict)
     print(*(check.message for check in card.checks if check.status == "fail"), sep="\n")
 

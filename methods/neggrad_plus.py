@@ -20,7 +20,7 @@ class NegGradPlus:
     paper: ClassVar[str] = "https://arxiv.org/abs/2302.09880"
     supports: ClassVar[tuple[Kind, ...]] = KINDS
     lr: Annotated[float, Search(1e-5, 1, stronger="higher")] = 1e-3
-    beta: Annotated[float, Search(0.8, 0.999, log=False)] = 0.95
+    beta: Annotated[float, Search(0.9, 0.999, log=False)] = 0.95
     epochs: Annotated[float, Search(0.25, 16, stronger="higher")] = 1  # of the retain set
     batch_size: int = 64
     forget_batch_size: int = 32

@@ -35,7 +35,7 @@ class SSD:
     paper: ClassVar[str] = "https://arxiv.org/abs/2308.07707"
     supports: ClassVar[tuple[Kind, ...]] = KINDS
     alpha: Annotated[float, Search(0.3, 50, stronger="lower")] = 2.0
-    dampening: Annotated[float, Search(0.01, 2)] = 1.0  # the paper's lambda
+    dampening: Annotated[float, Search(0.01, 2, stronger="lower")] = 1.0  # the paper's lambda
     images: int = 1000  # of each set
 
     def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:

@@ -49,7 +49,7 @@ class SVD:
     """
 
     paper: ClassVar[str] = "https://arxiv.org/abs/2312.00761"
-    alpha_retain: Annotated[float, Search(0.3, 3000)] = 100.0
+    alpha_retain: Annotated[float, Search(0.3, 3000, stronger="lower")] = 100.0
     alpha_forget: Annotated[float, Search(1, 10000, stronger="higher")] = 3.0
     images: int = 900  # of each set
 

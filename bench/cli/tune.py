@@ -11,7 +11,7 @@ from unlearnbench.jobs.project import make_options
 from unlearnbench.jobs.tuning.study import Budget
 from unlearnbench.jobs.tuning.summary import lines, problem, show_progress
 from unlearnbench.jobs.tuning.tune import Tuner
-from unlearnbench.reporting.terminal import wrapped
+from unlearnbench.reporting.result_table import wrapped
 
 SHARED_FLAGS = (
     *("method", "param", *(flag for flag in PROTOCOL_FLAGS if flag != "fit_on_test"), "device"),

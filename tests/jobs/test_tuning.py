@@ -229,7 +229,7 @@ def test_the_margin_decides_an_accuracy_that_the_validation_split_cannot():
 
 
 def test_images_are_audited_on_every_trial():
-    tuned = tune("random-label", "digits-samples", trials=1, params={"lr": 1e-9})
+    tuned = tune("ssd", "digits-samples", trials=1, params={"dampening": 1e9, "images": 5})
     assert "leakage" in tuned.trials[0].note and tuned.trials[0].strength == "too weak"
 
 

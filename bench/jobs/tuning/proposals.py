@@ -1,60 +1,51 @@
 """Choose a study's next settings. The choice depends only on its trials, so a study can resume.
 
 Most methods work in a narrow band between doing nothing and wrecking the model, which a sampler
-seldom hits in 20 trials. So the settings that make a method stronger are bisected first. After
-that, bisection takes turns with Optuna's TPE, which varies all settings around the best trial.
+seldom hits in 20 trials. So each choice of the other settings is followed by a bisection of the
+method's strength. Optuna's TPE makes those choices, and then refines the best trial.
 """
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from unlearnbench.jobs.tuning.bisection import bisected, line
 from unlearnbench.jobs.tuning.saved import Trial
 from unlearnbench.jobs.tuning.space import Axis, Settings, Space
 
-OPENING = 7  # the trials in which bisection has every turn
-LONG_STEP, SHORT_STEP, FINEST = 1 / 8, 1 / 16, 1 / 100  # as shares of a setting's range
-REACH = 4  # TPE stays within this factor of the best trial's value, on a logarithmic scale
+FIRST_LINE, LATER_LINES = 7, 4  # the most trials in one bisection
+WIDE_STEP, LONG_STEP, SHORT_STEP = 1 / 5, 1 / 9, 1 / 20  # as shares of a setting's range
+LONGER = 4  # the factor on the epochs, where no strength both forgets and retains
+REACH = 3  # TPE stays within this factor of the best trial's value, on a logarithmic scale
 
 
-def position(axis: Axis, value: float) -> float:
-    """Return where a value lies in its range, from 0 at the weakest end to 1 at the strongest."""
-    search = axis.search
-    scale = math.log if search.log else float
-    low, high, at = map(scale, (search.low, search.high, max(value, search.low)))
-    return (high - at if search.stronger == "lower" else at - low) / (high - low)
-
-
-def value_at(axis: Axis, place: float) -> float:
-    low, high = axis.search.low, axis.search.high
-    share = 1 - place if axis.search.stronger == "lower" else place
-    return axis.nearest(
-        low * (high / low) ** share if axis.search.log else low + share * (high - low)
-    )
-
-
-def bisected(name: str, axis: Axis, best: Trial, trials: Sequence[Trial]) -> Settings | None:
-    """Return the next point along one setting, with the others as the best trial has them."""
-    line = [t for t in trials if t.settings | {name: 0} == best.settings | {name: 0}]
-    weak, strong = (
-        [position(axis, t.settings[name]) for t in line if t.strength == side]
-        for side in ("too weak", "too strong")
-    )
-    weak = [place for place in weak if place < min(strong, default=math.inf)]
-    step = SHORT_STEP if len(trials) >= OPENING else LONG_STEP
-    if weak and strong:
-        if min(strong) - max(weak) < FINEST:
-            return None
-        place = (max(weak) + min(strong)) / 2
-    else:
-        place = max(weak) + step if weak else min(strong) - step
-    return best.settings | {name: value_at(axis, place)}
-
-
-def shortened(space: Space, trial: Trial) -> Settings:
-    """Return the trial's settings with fewer epochs, so that it fits under the ceiling on cost."""
+def stretched(space: Space, trial: Trial, factor: float) -> Settings:
+    """Return the trial's settings with more or fewer epochs, within the ceiling on cost."""
     lengths = {name: axis for name, axis in space.items() if name.endswith("epochs")}
-    share = 0.8 / (trial.cost or 1)
-    return trial.settings | {n: a.nearest(trial.settings[n] * share) for n, a in lengths.items()}
+    factor = min(factor, 0.8 / trial.cost) if trial.cost else factor
+    return trial.settings | {n: a.nearest(trial.settings[n] * factor) for n, a in lengths.items()}
+
+
+def guesses(space: Space, trials: Sequence[Trial], best: Trial) -> Iterator[Settings | None]:
+    """Yield the steps that follow from how strong the trials were, the likeliest first."""
+    if (best.cost or 0) > 1:
+        yield stretched(space, best, 1)
+    strengths = [name for name, axis in space.items() if axis.search.stronger]
+    if not best.strength or not strengths:
+        return
+    main, *others = strengths
+    first = next((trial for trial in trials if trial.strength), best)
+    if len(tried := line(main, first, trials)) < FIRST_LINE:
+        yield bisected(main, space[main], tried, LONG_STEP)
+    if all(trial.strength != "too strong" for trial in trials):
+        for name in others:
+            yield bisected(name, space[name], line(name, best, trials), WIDE_STEP)
+    # Go on along the line that the last trial is on. A new choice starts one in the main setting.
+    lines = {name: line(name, trials[-1], trials) for name in strengths}
+    name = max(lines, key=lambda name: len(lines[name]))
+    if len(lines[name]) < LATER_LINES + (best in lines[name]):
+        yield bisected(name, space[name], lines[name], SHORT_STEP)
+    longer = stretched(space, best, LONGER)
+    if all(trial.settings | {main: 0} != longer | {main: 0} for trial in trials):
+        yield longer
 
 
 def sampled(space: Space, trials: Sequence[Trial], best: Trial, seed: int) -> Settings:
@@ -69,8 +60,8 @@ def sampled(space: Space, trials: Sequence[Trial], best: Trial, seed: int) -> Se
     whole = {name: between(a, a.search.low, a.search.high) for name, a in space.items()}
     near = dict(whole)
     for name, axis in space.items():
-        # Every third draw takes the whole range, in case the best trial is in the wrong region.
-        if axis.search.log and seed % 3:
+        # While the best trial is too weak or strong, the other settings may be in the wrong region.
+        if axis.search.log and trials and (axis.search.stronger or not best.strength):
             centre = axis.nearest(best.settings[name])
             near[name] = between(axis, axis.nearest(centre / REACH), axis.nearest(centre * REACH))
     verbosity = optuna.logging.get_verbosity()
@@ -80,10 +71,9 @@ def sampled(space: Space, trials: Sequence[Trial], best: Trial, seed: int) -> Se
         study = optuna.create_study(direction="maximize", sampler=sampler)
         for trial in trials:
             values = {name: axis.nearest(trial.settings[name]) for name, axis in space.items()}
-            record = optuna.trial.create_trial(
-                params=values, distributions=whole, value=trial.value
+            study.add_trial(
+                optuna.trial.create_trial(params=values, distributions=whole, value=trial.value)
             )
-            study.add_trial(record)
         drawn = study.ask(near).params
     finally:
         optuna.logging.set_verbosity(verbosity)
@@ -95,16 +85,11 @@ def propose(
 ) -> Settings | None:
     """Return settings that are neither tried nor running, or None if no more can be found."""
     taken = [*(trial.settings for trial in trials), *running]
-    guesses: list[Settings | None] = list(starts)
     # Of trials that changed nothing, the latest is the strongest, and so the one to go on from.
     best = max(reversed(trials), key=lambda trial: trial.value, default=None)
-    if best and (best.cost or 0) > 1:
-        guesses.append(shortened(space, best))
-    if best and best.strength and (len(taken) < OPENING or len(taken) % 2):
-        axes = [(name, axis) for name, axis in space.items() if axis.search.stronger]
-        guesses += [bisected(name, axis, best, trials) for name, axis in axes]
-    if fresh := [guess for guess in guesses if guess is not None and guess not in taken]:
-        return fresh[0]
+    for guess in (*starts, *(guesses(space, trials, best) if best else ())):
+        if guess is not None and guess not in taken:
+            return guess
     best = best or Trial(settings=starts[0], outcome="error", value=0)
     draws = (sampled(space, trials, best, 100 * len(taken) + n) for n in range(10 * bool(space)))
     return next((one for one in draws if one not in taken), None)

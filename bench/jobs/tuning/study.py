@@ -141,11 +141,14 @@ class Study:
             raise NotApplicable(result.message)
         if result.card is None:
             return failure(result.message)
-        if self.ceiling and (seconds := result.card.figure("time_s")) > self.ceiling:
+        seconds = result.card.figure("time_s")
+        if self.ceiling and seconds > self.ceiling:
             return self.too_costly(seconds)
         card = self.gate.judge(result.card)
         card.checks = [check for check in card.checks if check.group != "regression"]
-        return assess(card, accuracy_only=accuracy_only)
+        trial = assess(card, accuracy_only=accuracy_only)
+        trial.cost = round(seconds / self.ceiling, 3) if self.ceiling else None
+        return trial
 
     def too_costly(self, seconds: float) -> Trial:
         cost = seconds / self.ceiling
