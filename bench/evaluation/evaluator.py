@@ -70,10 +70,8 @@ class Evaluator:
         """Return a model that no method has touched, whose readings can therefore be cached."""
         if id(network) not in self._existing:
             task, head = self.task, network.head()
-            forward, source = (
-                from_cache(task, nn.Identity(), head),
-                partial(self.activations, network),
-            )
+            forward = from_cache(task, nn.Identity(), head)
+            source = partial(self.activations, network)
             encoder_key = features_key(network, task)
             model = AuditedModel(
                 predict=partial(observe, task, forward, source, head),
@@ -103,9 +101,12 @@ class Evaluator:
 
     @cached_property
     def retrained(self) -> list[LazyModel]:
+        """The references. Equal ones count once, since they would make the noise seem small."""
         models = self.task.models
-        wanted = models.retrained and self.with_references
-        return [models.retrained(n) for n in models.reference_seeds if wanted and models.retrained]
+        if models.retrained is None or not self.with_references:
+            return []
+        networks = map(models.retrained, models.reference_seeds)
+        return list({self.existing(network).key: network for network in networks}.values())
 
     def measure(
         self, model: AuditedModel, trunk: LazyModel, seed: int, auditor: Auditor
@@ -172,7 +173,9 @@ class Evaluator:
         if not timed:
             return replace(found, costs={"time_s": float(first.seconds)})
         again = partial(self.unlearn, method, seed)
-        timing, costs = cost.measure_cost(task, original, first, again, head_epoch_s, concurrent)
+        timing, costs = task.batching.backing_off(
+            lambda: cost.measure_cost(task, original, first, again, head_epoch_s, concurrent)
+        )
         return replace(found, timing=timing, costs=costs)
 
     def fill(self, seed: int, name: str) -> None:

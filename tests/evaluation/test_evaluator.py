@@ -187,3 +187,17 @@ def test_methods_load_from_files_and_modules():
         evaluate(spec, "digits") for spec in ("some_module.py:Mine", "some_module:Mine", "P-E")
     ]
     assert results(cards[0]) == results(cards[1]) == results(cards[2])
+
+
+def test_a_model_that_runs_out_of_memory_is_scored_in_smaller_batches():
+    def limited_to(most):
+        def refuse(layer, inputs):
+            if len(inputs[0]) > most:
+                raise torch.OutOfMemoryError("CUDA out of memory.")
+
+        def change(model, request):
+            BiasShift().unlearn(model, request).encoder.register_forward_pre_hook(refuse)
+
+        return evaluate(method(change), "digits")
+
+    assert limited_to(20).correct == limited_to(10**6).correct
