@@ -14,6 +14,7 @@ from unlearnbench.leaderboard.links import address_of
 from unlearnbench.leaderboard.ranking import Standing, Table
 from unlearnbench.leaderboard.reasons import outcome_of
 from unlearnbench.reporting.figures.style import CONFIG, GREY, TONES, Figure, Row, data
+from unlearnbench.results.recovery import has_old_audits
 from unlearnbench.system.files import read_text
 
 SPEC = Path(__file__).with_name("frontier.vg.json")
@@ -68,4 +69,6 @@ def quality_against_cost(table: Table) -> Figure | None:
     spec["data"][0] |= data(points)
     spec["data"][1] |= data(frontier([one for one in points if one["qualifies"]]))
     caption = CAPTION + ("are left out." if crowded else "are red.")
+    if any(has_old_audits(row.entry.card) for row in table.standings):
+        caption += " Results with the old audits count as 1."
     return Figure("frontier", "Quality against cost", caption, spec)

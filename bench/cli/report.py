@@ -14,6 +14,7 @@ from unlearnbench.jobs.options import PROTOCOL_FLAGS, add_flags, given_flags
 from unlearnbench.jobs.plan import Plan
 from unlearnbench.jobs.project import make_options
 from unlearnbench.results.job_result import JobResult
+from unlearnbench.results.recovery import has_old_audits, read_recovery
 from unlearnbench.results.store import load_scorecards
 
 if TYPE_CHECKING:
@@ -63,7 +64,9 @@ def run(arguments: argparse.Namespace) -> int:
 
     report, failed = Report(arguments.output), False
     if arguments.paths:
-        cards = load_scorecards(*arguments.paths)
+        # As on the board, an older scorecard's verdict claims no more than its audits could show.
+        saved = load_scorecards(*arguments.paths)
+        cards = [read_recovery(card) if has_old_audits(card) else card for card in saved]
         for protocol in dict.fromkeys(card.suite.id for card in cards):
             report.add([JobResult.of(card) for card in cards if card.suite.id == protocol])
     else:

@@ -8,15 +8,14 @@ from cards import make_card
 from markupsafe import Markup
 from PIL import Image
 from scipy.spatial.distance import cosine
-from support import ROOT, cli
+from support import ROOT, cli, write
 
 from unlearnbench import evaluate
 from unlearnbench.leaderboard.reasons import OUTCOMES
-from unlearnbench.reporting.wording import FINDINGS, STATUSES, VERDICTS
+from unlearnbench.reporting.wording import FINDINGS, OLD_AUDITS, STATUSES, VERDICTS
 from unlearnbench.results.findings import Recovery, Verdict, VerdictKind
 from unlearnbench.results.metrics import METRICS
 from unlearnbench.results.scorecard import Status, Weights
-from unlearnbench.results.store import save_scorecard
 from unlearnbench.system.imports import METHODS, is_built_in, registered
 
 
@@ -36,7 +35,8 @@ def test_geometry_predicts_the_flow_of_a_masking_method(digits):
 
 def report_of(*cards):
     """Return the text of these scorecards' report, without its markup."""
-    cli("report", *(save_scorecard(card, Path("cards")) for card in cards))
+    files = [write(f"{number}.json", card.model_dump_json()) for number, card in enumerate(cards)]
+    cli("report", *files)
     page = Path("report/index.html").read_text(encoding="utf-8")
     return Markup(page.partition("<body>")[2].replace("<", " <")).striptags()
 
@@ -63,10 +63,14 @@ def test_the_report_opens_with_the_outcome_and_the_worst_seed_of_each_check():
 
 
 def test_a_pass_does_not_read_as_forgetting_unless_the_verdict_shows_it():
-    card = judged("pass", 0.5)
+    card = judged("pass", 0.5, audits=["encoder"])
     assert "PASS, but forgetting is not shown" in report_of(card)
-    text = report_of(card.model_copy(update={"conclusion": Verdict(kind="matches", bound=0.2)}))
+    card.conclusion = Verdict(kind="matches", bound=0.2)
+    text = report_of(card)
     assert text.startswith("Unlearning report PASS") and "is not shown" not in text
+    card.audits = []  # as from before the attacks on inner layers
+    text = report_of(card)
+    assert "PASS, but forgetting is not shown" in text and OLD_AUDITS in text
 
 
 def test_the_record_of_one_checkpoint_has_what_an_auditor_needs(lbhr):

@@ -17,6 +17,7 @@ from unlearnbench.reporting.figures.style import (
 )
 from unlearnbench.reporting.run import Run
 from unlearnbench.reporting.wording import BY_DEPTH
+from unlearnbench.results.attacks import FAMILIES
 
 # Each model has one colour and one shape in every figure.
 MODELS = {"retrained": (GREEN, "diamond"), "original": (GREY, "square"), "this": (BLUE, "circle")}
@@ -92,15 +93,20 @@ def leak_tests(run: Run) -> Figure | None:
 
 def by_depth(run: Run) -> Iterator[Figure]:
     for attack, layers in run.by_depth().items():
+        last = [run.attack(key) for key in FAMILIES[attack][:1] if key in run.worst.recovery]
         rows = [
             row
-            for one in layers
+            for one in layers + last
             for row in beside(
-                one.layer or "", one.retrained, one.original, one.accuracy, noise=one.noise
+                one.layer or "last features",
+                one.retrained,
+                one.original,
+                one.accuracy,
+                noise=one.noise,
             )
         ]
         mark, encoding = model_points(rows, 0.5)
-        y = number("value", "forgotten images recognised, %", scale={"domain": [0, 100]})
+        y = number("value", "recognised, %", scale={"domain": [0, 100]})
         band = {"type": "area", "color": GREEN, "opacity": 0.25, "clip": True}
         spec = fitted(
             rows,
