@@ -16,7 +16,7 @@ class Leace:
     """
 
     paper: ClassVar[str] = "https://arxiv.org/abs/2306.03819"
-    adapter: ClassVar[str] = "affine"
+    adds: ClassVar[str] = "affine adapter"
     shrinkage: Annotated[float, Search(1e-6, 1)] = (
         1e-4  # of the covariance, towards a multiple of the identity
     )

@@ -32,7 +32,7 @@ class RefusalVector:
     """
 
     paper: ClassVar[str] = "https://arxiv.org/abs/2604.08111"
-    adapter: ClassVar[str] = "nonlinear"
+    adds: ClassVar[str] = "nonlinear adapter"
     strength: Annotated[float, Search(0.1, 1, log=False, stronger="higher")] = 1.0
     unit_means: bool = False
 

@@ -28,23 +28,24 @@ def check_suite(runner: "Runner", job: Job, *, output: Path | None) -> str:
 def check_method(runner: "Runner", job: Job) -> None:
     """Raise if it is known before the method runs that its result cannot be exported.
 
-    A method that puts something into the adapter says so, with `adapter = "affine"` or
-    `"nonlinear"`. What a method does not declare is still refused, but only after it has run.
+    A method says in `adds` whether it adds "layers", an "affine adapter" or a "nonlinear adapter".
+    What it does not declare is still refused, but only after it has run.
     """
     from unlearnbench.evaluation.references import ExistingModel
 
     prepared = runner.prepare(job)
-    adapter = getattr(prepared.unlearner, "adapter", None)
+    adds = getattr(prepared.unlearner, "adds", None)
     head = prepared.evaluator.task.models.original(job.seed).head()
     obstacles = {
         "it is a reference, which changes no weights of yours; run your own training instead": (
             isinstance(prepared.unlearner, ExistingModel)
         ),
+        "it adds layers that your architecture does not have": adds == "layers",
         "its adapter is not linear, so it cannot be folded into your model's head": (
-            adapter == "nonlinear"
+            adds == "nonlinear adapter"
         ),
         "its adapter folds into the head's bias, and your model's head has none": (
-            adapter == "affine" and head.bias is None
+            adds == "affine adapter" and head.bias is None
         ),
     }
     if obstacle := next((text for text, found in obstacles.items() if found), None):

@@ -27,6 +27,7 @@ class Funnel:
     """
 
     role: ClassVar[str] = "control"
+    adds: ClassVar[str] = "layers"
     gain: float = 10.0  # of the new head
 
     @torch.no_grad()

@@ -12,6 +12,7 @@ class LeaceInside(Leace):
     """LEACE with its matrix inside the encoder, where no attacker can take it off as an adapter."""
 
     role: ClassVar[str] = "control"
+    adds: ClassVar[str] = "layers"
 
     def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:
         erased = super().unlearn(model, request)

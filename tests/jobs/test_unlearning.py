@@ -18,7 +18,12 @@ from unlearnbench.system.imports import METHODS, is_built_in, registered
 
 IMAGES, LABELS = drawn(each=60)
 NAMES = [name for name, points in registered(METHODS).items() if is_built_in(points[0])]
-REFUSED = {"rv": "not linear", "retrain": "a reference"}
+REFUSED = {
+    "rv": "not linear",
+    "retrain": "a reference",
+    "funnel": "layers",
+    "leace-inside": "layers",
+}
 
 
 def trained(**arguments):

@@ -9,6 +9,7 @@ from enum import IntEnum
 
 from unlearnbench.jobs.tuning.saved import Strength, Trial
 from unlearnbench.results.allowance import ROUNDING
+from unlearnbench.results.criteria import MAX_RA_DROP
 from unlearnbench.results.scorecard import CheckResult, Scorecard
 
 OBJECTIVE = "the gate's margins"
@@ -52,7 +53,15 @@ def shortfall(checks: Sequence[CheckResult]) -> float:
     return sum(100 if margin is None else max(-margin, 1e-6) for margin in failing)
 
 
-def strength(accuracy: Sequence[CheckResult], required: Sequence[CheckResult]) -> Strength | None:
+def strength(
+    card: Scorecard, accuracy: Sequence[CheckResult], required: Sequence[CheckResult]
+) -> Strength | None:
+    if card.conclusion.kind == "over-forgets":
+        return "too strong"
+    # Forgotten images may have harmed the original itself, which then fails to retain untouched.
+    lost = (card.references.original["ra"] or 0) - card.figure("ra")
+    if card.suite.kind != "classes" and lost <= MAX_RA_DROP and shortfall(required):
+        return "too weak"
     kept = shortfall([check for check in accuracy if check.group == "forgets"])
     harm = shortfall([check for check in accuracy if check.group != "forgets"])
     if harm and harm >= min(kept, WRECKED):
@@ -79,11 +88,10 @@ def assess(card: Scorecard, *, accuracy_only: bool = False) -> Trial:
         (Stage.PASSES, room),
     )
     failing = dict.fromkeys(c.group for c in (*accuracy, *rest) if misses(c))
-    overshoots = card.conclusion.kind == "over-forgets"
     return Trial(
         outcome="fails" if failing else "passes",
         value=value_at(stage, margin),
-        strength="too strong" if overshoots else strength(accuracy, required),
+        strength=strength(card, accuracy, required),
         note=", ".join(failing),
         figures={name: value for name in FIGURES if (value := card.metrics.get(name)) is not None},
     )
