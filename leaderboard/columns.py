@@ -107,7 +107,7 @@ def redistribution(table: Table, run: Run) -> dict[str, Cell]:
     names = [group.name for group in table.standings[0].entry.card.groups if not group.forgotten]
     shifts, found = {group.name: group.shift for group in run.groups()}, {}
     for name in names if len(names) <= MAX_SHIFTS else ():
-        metric = Metric(f"Δ {name}", "points", None, "change in its accuracy")
+        metric = Metric(f"Shift of {name}", "points", None, "change in this group's accuracy")
         shift = shifts.get(name)
         found[metric.label] = Cell("-" if shift is None else f"{shift:+z.1f}", shift, None, metric)
     flow = [f"{name} {share:.0f}%" for name, share in run.flow().items() if share >= 5]

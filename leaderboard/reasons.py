@@ -88,7 +88,7 @@ def in_words(found: Comparison) -> str:
     digits = 2 if metric.show(found.value) == metric.show(found.limit) else 1
     value, limit = (f"{number:.{digits}f}" for number in (found.value, found.limit))
     if found.subject:
-        return f"“{found.subject}” loses {value} points (limit {limit})"
+        return f"group {found.subject} loses {value} points (limit {limit})"
     return (
         f"{metric.label} is {value} ({'limit' if found.value > found.limit else 'needs'} {limit})"
     )
@@ -114,8 +114,11 @@ def largest_part(row: Standing) -> str:
 
 
 def outcome_of(row: Standing) -> Outcome:
+    """A limit that too few images leave in doubt keeps an entry out, but shows no fault."""
+    if not row.qualifies and any(one.fails for one in comparisons(row.entry.cards)):
+        return SHORT
     kind = weakest(row.entry.cards).conclusion.kind
-    return next(one for one in OUTCOMES if kind in one.kinds) if row.qualifies else SHORT
+    return next(one for one in OUTCOMES if kind in one.kinds)
 
 
 def outcomes(table: Table) -> dict[Outcome, list[Standing]]:

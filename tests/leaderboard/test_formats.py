@@ -39,7 +39,7 @@ def test_names_stay_text_in_each_format():
         rows = [line for line in part.splitlines() if line.startswith("|")]
         assert len({len(re.findall(r"(?<!\\)\|", row)) for row in rows}) == 1
     assert not re.search(r"(?<!\\)[<\[]", markdown)
-    assert r"\input" not in latex and r"\textbackslash{}input\{x\}" in latex and "Δ" not in latex
+    assert r"\input" not in latex and r"\textbackslash{}input\{x\}" in latex
     names = {row["Method"] for row in csv.DictReader(io.StringIO(sheet))}
     assert names == set(NAMES) - {"=1+1"} | {"'=1+1"}
     assert {e["method"]["name"] for e in json.loads(data)["tables"][0]["entries"]} == set(NAMES)
@@ -48,8 +48,13 @@ def test_names_stay_text_in_each_format():
 def test_a_row_says_why_it_falls_short():
     assert only_row(make_card())["Falls short"].text == "-"
     harmed = only_row(make_card((0, 90, 83, 90)))["Falls short"].text
-    assert harmed.startswith("“class2” loses 7.0 points (limit ")
+    assert harmed.startswith("group class2 loses 7.0 points (limit ")
     assert only_row(make_card((20, 90, 90, 90)))["Falls short"].text == "FA is 20.0 (limit 1.0)"
+
+
+def test_too_few_images_are_not_counted_as_a_fault():
+    found = table([Entry([make_card((0, 100, 100), before=100, count=2)])])
+    assert finding(found) == "Of 1 method, 1 cannot be judged."
 
 
 def test_a_verdict_that_only_some_seeds_have_says_so():
@@ -61,7 +66,7 @@ def test_a_verdict_that_only_some_seeds_have_says_so():
 def test_a_table_without_retraining_has_no_ranks_and_names_the_groups():
     row = only_row(make_card((0, 95, 88, 90)))
     assert row["Rank"].text == "-" and row["Forgotten images go to"].text == "class1 100%"
-    assert (row["Δ class1"].text, row["Δ class2"].text) == ("+5.0", "-2.0")
+    assert (row["Shift of class1"].text, row["Shift of class2"].text) == ("+5.0", "-2.0")
 
 
 def test_top_keeps_that_many_methods_in_every_table():
