@@ -148,7 +148,7 @@ def redistribution(table: Table) -> str:
     taker = max(shares, key=lambda name: shares[name])
     mover = max(shifts, key=lambda name: abs(median(shifts[name])))
     return (
-        f"Forgetting one group moves the others. Among the models within the limits, a median of "
+        f"Among the models within the limits, a median of "
         f"{shares[taker]:.0f}% of the forgotten images are now called “{taker}”, and the accuracy "
         f"on “{mover}” changes by a median of {median(shifts[mover]):+z.0f} points."
     )
