@@ -1,12 +1,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from unlearnbench import Classifier, ForgetRequest, NotApplicable, anneal, descend
+from unlearnbench import Classifier, ForgetRequest, NotApplicable, Search, anneal, descend
 
 
 @dataclass(frozen=True)
@@ -17,9 +17,9 @@ class RetrainAdam:
     """
 
     role: ClassVar[str] = "control"
-    lr: float = 0.01
+    lr: Annotated[float, Search(1e-4, 0.03)] = 0.01
     weight_decay: float = 0.05
-    epochs: float = 12
+    epochs: Annotated[float, Search(4, 24)] = 12
     batch_size: int = 64
     scales: tuple[float, ...] = (1.0,)  # of the images, over equal parts of the run
 

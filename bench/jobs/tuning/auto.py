@@ -14,9 +14,10 @@ from unlearnbench.jobs.tuning.tune import Progress, Tuner
 from unlearnbench.results.scorecard import Tuning
 
 AUTO, AUTO_TRIALS = "auto", 8
-# Only methods that retrain the encoder remove what an audit finds. Where the outputs alone must
-# change, those that are quick and seldom harm the other classes come first.
-REMOVING = ("excise", "finetune", "random-label")
+# Only methods that retrain the encoder remove what an audit finds. Training it afresh is the surest
+# of them, unless it was pretrained. Where the outputs alone must change,
+# those that are quick and seldom harm the other classes come first.
+REMOVING = ("excise", "retrain-adam", "finetune", "random-label")
 SUPPRESSING = ("lbhr", "random-label", "finetune", "excise")
 
 

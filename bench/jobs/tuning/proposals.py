@@ -8,6 +8,7 @@ method's strength. Optuna's TPE makes those choices, and then refines the best t
 from collections.abc import Iterator, Sequence
 
 from unlearnbench.jobs.tuning.bisection import bisected, line
+from unlearnbench.jobs.tuning.objective import Stage
 from unlearnbench.jobs.tuning.saved import Trial
 from unlearnbench.jobs.tuning.space import Axis, Settings, Space
 
@@ -33,7 +34,9 @@ def guesses(space: Space, trials: Sequence[Trial], best: Trial) -> Iterator[Sett
         return
     main, *others = strengths
     first = next((trial for trial in trials if trial.strength), best)
-    if len(tried := line(main, first, trials)) < FIRST_LINE:
+    # Where only an audit fails, more epochs gain more than finding the band's very edge.
+    most = LATER_LINES if best.value >= Stage.REQUIRED else FIRST_LINE
+    if len(tried := line(main, first, trials)) < most:
         yield bisected(main, space[main], tried, LONG_STEP)
     if all(trial.strength != "too strong" for trial in trials):
         for name in others:
@@ -41,7 +44,7 @@ def guesses(space: Space, trials: Sequence[Trial], best: Trial) -> Iterator[Sett
     # Go on along the line that the last trial is on. A new choice starts one in the main setting.
     lines = {name: line(name, trials[-1], trials) for name in strengths}
     name = max(lines, key=lambda name: len(lines[name]))
-    if len(lines[name]) < LATER_LINES + (best in lines[name]):
+    if len(lines[name]) < min(most, LATER_LINES + (best in lines[name])):
         yield bisected(name, space[name], lines[name], SHORT_STEP)
     longer = stretched(space, best, LONGER)
     if all(trial.settings | {main: 0} != longer | {main: 0} for trial in trials):
