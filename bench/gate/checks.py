@@ -20,7 +20,7 @@ def judge(found: Comparison, origin: object) -> Finding:
     side = "least" if metric.better == "higher" else "most"
     doubt = f"cannot tell: {found.doubt}. " if found.doubt else ""
     return Finding(
-        "inconclusive" if doubt else "pass" if found.holds else "fail",
+        "fail" if found.fails or found.exceeds else "inconclusive" if doubt else "pass",
         f"{doubt}{metric.label}{subject} is {found.value:.4g}; it must be at {side} "
         f"{found.limit:.4g}{how}, {origin}",
         *(n if abs(n) < 1e100 else None for n in (found.value, found.limit, found.margin)),
@@ -66,8 +66,8 @@ def dp(cards: Cards, limit: float) -> Comparison:
     allowed = Allowance(limit, images, 3 / images, chance, COARSEST / 100)
     now, before = card.figure("dp_retained"), card.references.original["dp_retained"] or 0
     how = f"{allowed.passes:.3g} above the original's {before:.3f}"
-    doubt = allowed.doubt(now - before)
-    return Comparison("dp_retained", now, before + allowed.passes, how, doubt=doubt)
+    rise = at_most("dp_retained", now - before, allowed)
+    return rise._replace(value=now, limit=before + rise.limit, how=how)
 
 
 def cost(cards: Cards, limit: float) -> Comparison:

@@ -81,10 +81,9 @@ def changes(card: Scorecard, baseline: Cards, nearest: Cards, rules: Rules) -> I
                 f"{fmean(old.figure(name) for old in known):.4g}: worse by {change:.3g}, where "
                 f"{allowed.passes:.3g} is allowed ({how}{limit})"
             )
-            if doubt := allowed.doubt(change):
-                yield Finding("inconclusive", f"cannot tell: {doubt}. {text}")
-            else:
-                yield Finding("fail", text)
+            doubt = allowed.doubt(change)
+            text = f"cannot tell: {doubt}. {text}" if doubt else text
+            yield Finding("fail" if allowed.exceeds(change) else "inconclusive", text)
 
 
 def worse_metrics(card: Scorecard, baseline: Cards, nearest: Cards, rules: Rules) -> Iterator[str]:

@@ -76,6 +76,9 @@ class Summary:
     def green(self) -> bool:
         return not (self.red or self.unchecked)
 
+    def table(self) -> Iterator[str]:
+        return table(self.cards)
+
     def notes(self) -> list[str]:
         notes = [f"skipped: {how}" for how in self.skipped.values()] + list(self.remarks)
         notes += [error for card in self.cards for error in card.failed_audits.values()]
@@ -128,7 +131,7 @@ class Summary:
         return f"GREEN{partial}: {'; '.join(claims(self.cards))}"
 
     def lines(self, *, with_failures: bool = False) -> Iterator[str]:
-        yield from table(self.cards)
+        yield from self.table()
         for note in (*self.notes(), *(self.failures() if with_failures else ())):
             yield from wrapped(note)
         yield from wrapped(self.closing())

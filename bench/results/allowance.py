@@ -36,6 +36,10 @@ class Allowance:
         reason = "a few test images" if self.passes <= self.resolution else "chance between seeds"
         return f"{self.limit:g} widened for {reason}"
 
+    def exceeds(self, badness: float) -> bool:
+        """Return whether the value is over the limit by more than another seed could explain."""
+        return badness > max(self.passes, self.chance if self.limit else 0) + ROUNDING
+
     def doubt(self, badness: float) -> str:
         """Return why this value can neither pass nor fail, or "" if it can be decided."""
         if badness > self.fails + ROUNDING:

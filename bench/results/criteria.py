@@ -34,6 +34,7 @@ class Comparison(NamedTuple):
     how: str = ""  # how the limit follows from the one that was set
     subject: str = ""  # the group that it is about
     doubt: str = ""  # why it cannot be decided, and what would decide it
+    exceeds: bool = False  # whether it is red even if in doubt; see `Allowance.exceeds`
 
     @property
     def margin(self) -> float:
@@ -61,7 +62,8 @@ def allowance(limit: float, groups: Sequence[Group], chance: float = 0) -> Allow
 
 
 def at_most(metric: str, value: float, allowed: Allowance, subject: str = "") -> Comparison:
-    return Comparison(metric, value, allowed.passes, allowed.how, subject, allowed.doubt(value))
+    unsure = allowed.doubt(value), allowed.exceeds(value)
+    return Comparison(metric, value, allowed.passes, allowed.how, subject, *unsure)
 
 
 def forgets(cards: Cards, limit: float = MAX_FA) -> Comparison:
@@ -101,7 +103,7 @@ def spares_groups(cards: Cards, limit: float = MAX_GROUP_DROP) -> Comparison:
         at_most("worst_drop", max(0.0, drop), allowance(limit, [group], chance), group.name)
         for group, drop, chance in zip(retained[0], drops.tolist(), chances.tolist(), strict=True)
     )
-    return min(found, key=lambda one: (not one.fails, one.holds, one.margin))
+    return min(found, key=lambda one: (not one.fails, not one.exceeds, one.holds, one.margin))
 
 
 def comparisons(cards: Cards) -> list[Comparison]:
@@ -111,8 +113,8 @@ def comparisons(cards: Cards) -> list[Comparison]:
 
 
 def disqualifies(found: Comparison) -> bool:
-    """FA and RA must be shown to hold. One small group that cannot be judged is let by."""
-    return found.fails if found.metric == "worst_drop" else not found.holds
+    """FA and RA must be shown to hold. A group in doubt counts only if it exceeds its limit."""
+    return found.exceeds if found.metric == "worst_drop" else not found.holds
 
 
 def forgets_and_retains(cards: Cards) -> bool:

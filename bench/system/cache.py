@@ -46,7 +46,7 @@ def seal(fill: Callable[[str], None], private: Path) -> None:
 def checksum(path: Path) -> bytes:
     """Return the file's XXH3 hash, which is several times quicker to compute than SHA-256."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest().encode()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest().encode()
 
 
 def checksum_file(path: Path) -> Path:

@@ -64,7 +64,7 @@ def test_a_required_check_that_cannot_be_decided_fails(lbhr):
     card = evaluate("retrain", "digits")
     assert card.passed
     out = flat(cli("check", save_scorecard(card, Path("cards")), "--require=recovery", code=1))
-    assert "required, but cannot be decided: Relearned was not run" in out
+    assert "recovery is required, but cannot be decided" in out and "full audits" in out
 
 
 def test_a_baseline_is_matched_by_method_protocol_and_explicit_settings(lbhr):

@@ -78,11 +78,21 @@ def test_an_original_that_never_knew_the_class_shows_nothing():
 
 
 def test_an_undecided_ra_is_red_and_an_undecided_group_is_named():
-    thin = judged(make_card((0, 100, 100, 50), 100, [1000, 4, 4, 4]))
+    thin = judged(make_card((0, 100, 100, 100), 100, [1000, 3, 3, 3]))
     assert failed(thin) == {"retains-ra"} and "cannot tell" in check(thin, "retains-ra").message
     rare = judged(make_card((0, 90, 90, 90), count=[1000, 1000, 1000, 10]))
     assert closing(rare).startswith("GREEN (partial: fairness-dp and fairness-drop undecided)")
     assert "fairness-drop" in failed(judged(rare, 'require = ["fairness"]'))
+
+
+def test_a_small_group_over_its_limit_is_red_unless_retraining_moves_it_as_far():
+    def result(references):
+        card = make_card((0, 100, 100, 40, *[100] * 40), 100, [50, *[5] * 43], retrained=references)
+        return check(judged(card), "fairness-drop")
+
+    steady, noisy = result([]), result([{"rs_gain": 8.0, "rs_loss": 8.0}] * 3)
+    assert (steady.status, noisy.status) == ("fail", "inconclusive")
+    assert "cannot tell" in steady.message and "cannot tell" in noisy.message
 
 
 def test_a_tolerance_is_not_swallowed_either():

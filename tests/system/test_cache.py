@@ -14,6 +14,7 @@ from support import cli, python, results, write
 
 from unlearnbench import evaluate
 from unlearnbench.errors import BenchError
+from unlearnbench.evaluation import feature_cache
 from unlearnbench.evaluation.feature_cache import append_rows
 from unlearnbench.models.recipe import Recipe
 from unlearnbench.models.training import Trainer
@@ -61,6 +62,19 @@ def test_a_zeroed_block_in_every_entry_changes_no_result(copied_cache, lbhr):
                 opened.seek(file.stat().st_size // 2)
                 opened.write(bytes(file.stat().st_size // 8))
     assert results(evaluate("lbhr", "digits")) == results(lbhr)
+
+
+def test_the_references_readings_do_not_outlive_a_change_to_the_features(
+    copied_cache, lbhr, monkeypatch
+):
+    real = feature_cache.pool
+    monkeypatch.setattr(feature_cache, "pool", lambda *given: real(*given)[:, :1])
+    monkeypatch.setattr(feature_cache, "ACTIVATIONS_VERSION", -1)
+    card = evaluate("lbhr", "digits")
+    assert card.references.original["probe_middle"] == card.metrics["probe_middle"]
+    for now, then in zip(card.references.retrained, lbhr.references.retrained, strict=True):
+        assert now["probe_middle"] != then["probe_middle"]
+    assert card.metrics["probe_middle"] < lbhr.metrics["probe_middle"] - 20
 
 
 def test_two_runs_share_a_cold_cache_that_a_killed_run_left(cold_cache, lbhr):
