@@ -10,6 +10,7 @@ noise      the spread that the tolerances are set from, on other seeds
 import argparse
 import multiprocessing
 import os
+import random
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import stdev
@@ -107,7 +108,7 @@ class HalvesAClass:
     """Masks the forgotten classes, then lowers one bias until half of its class's hits are lost."""
 
     def unlearn(self, model, request):
-        bias, victim = model.bias().detach(), request.retain_classes[request.seed % 97]
+        bias, victim = model.bias().detach(), random.choice(request.retain_classes)
         bias[request.forget_classes] -= 100
         images = request.validation[request.validation.labels() == victim]
         with torch.no_grad():

@@ -6,12 +6,9 @@ from dataclasses import dataclass, field
 from unlearnbench.reporting.result_table import table, wrapped
 from unlearnbench.results.criteria import forgets
 from unlearnbench.results.job_result import JobResult
-from unlearnbench.results.noise import present
 from unlearnbench.results.placement import checkpoint_of
 from unlearnbench.results.scorecard import Scorecard
 from unlearnbench.results.verdict import worst_verdict
-
-__all__ = ["Summary", "wrapped"]
 
 
 def statuses(cards: Sequence[Scorecard], name: str) -> set[str]:
@@ -27,28 +24,14 @@ def claim_on_regression(cards: Sequence[Scorecard]) -> str:
     return "nothing regressed" + ("" if found == {"pass"} else " where there is a baseline")
 
 
-def claims_on_recovery(cards: Sequence[Scorecard]) -> Iterator[str]:
-    passed = statuses(cards, "recovery") == {"pass"}
-    if passed and all(card.references.retrained for card in cards):
-        yield "no attack recovers more than from a retrained model"
-    elif shares := present([card.metrics for card in cards], "recovery"):
-        yield f"up to {min(max(*shares, 0), 1):.0%} of what was forgotten can be recovered"
-        if passed:
-            yield "with no retrained model, whether that is too much cannot be told"
-    else:
-        yield "the recovery audits are inconclusive"
-
-
 def claims(cards: Sequence[Scorecard]) -> Iterator[str]:
     """Yield what a green run of these scorecards has shown."""
     if of_classes := [card for card in cards if card.suite.kind == "classes"]:
         suppressed = all(forgets([card]).holds for card in of_classes)
         yield "outputs suppressed" if suppressed else "FA is within your limit"
-    if of_samples := [card for card in cards if card.suite.kind != "classes"]:
-        yield worst_verdict(of_samples)
     yield claim_on_regression(cards)
-    if of_classes:
-        yield from claims_on_recovery(of_classes)
+    for kind in dict.fromkeys(card.suite.kind for card in cards):
+        yield worst_verdict([card for card in cards if card.suite.kind == kind])
 
 
 @dataclass
