@@ -84,13 +84,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", choices=REFERENCES)
     parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--split", default="test")
     parser.add_argument("--only", help="names, with commas between them")
     parser.add_argument("--attacks", action="store_true", help="also print each attack")
     given = parser.parse_args()
-    rows = []
+    rows, seeds = [], range(given.first, given.first + given.seeds)
     for name in given.only.split(",") if given.only else ["retrained", *candidates(given.suite)]:
-        cards = [run(given.suite, name, seed, given.split) for seed in range(given.seeds)]
+        cards = [run(given.suite, name, seed, given.split) for seed in seeds]
         for card in cards if given.attacks else ():
             show_attacks(card)
         rows.append(row(name, cards))

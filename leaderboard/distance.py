@@ -27,10 +27,9 @@ def least_distance(card: Scorecard) -> float:
     verdict = attacks_verdict(card)[0]
     if has_old_audits(card):
         return 1
-    if verdict.kind == "matches":
-        return 0
-    measured = verdict.kind == "hidden" and card.metrics["plain_weights"]
-    return max(verdict.amount or 0, 0 if measured else MAX_BOUND)
+    examined = card.metrics["plain_weights"] and card.full_audits
+    shown = (verdict.amount or 0) if verdict.kind == "hidden" else 0
+    return max(shown, MAX_BOUND if verdict.kind == "marked" or not examined else 0)
 
 
 def parts(cards: Sequence[Scorecard]) -> dict[str, tuple[float, float]]:

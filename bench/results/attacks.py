@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from statistics import fmean, variance
-from typing import NamedTuple
 
 from unlearnbench.results.criteria import groups_of
 from unlearnbench.results.findings import Recovery
@@ -12,7 +11,7 @@ from unlearnbench.results.noise import min_resolution, present
 from unlearnbench.results.scorecard import Group, Scorecard
 from unlearnbench.results.student import t_quantile
 
-FALSE_ALARMS = 0.05  # the chance that any of the attacks accuses a retrained model
+FALSE_ALARMS = 0.01  # the chance that any of the attacks accuses a retrained model
 CONFIDENCE = 0.95  # of a bound
 # A few seeds can agree or differ by luck, so their variance is pooled with the one to be expected.
 EXPECTED_SPREAD, EXPECTED_DOF = 0.02, 4  # a share of the scale, and the seeds that it counts for
@@ -26,25 +25,22 @@ FAMILIES = {"probe": ("probe", "probe_best"), "stitch": ("stitched",)}
 LEARNERS = ("probe", "probe_middle", "probe_best", "one_shot", "five_shot", "relearned")
 
 
-class Noise(NamedTuple):
-    """How far one more retrained model may land from the others' mean."""
-
-    error: float  # its standard deviation, in points
-    dof: int
-
-    def margin(self, probability: float) -> float:
-        return t_quantile(probability, self.dof) * self.error
-
-
-def noise_of(retrained: Sequence[float], scale: float, forgotten: Sequence[Group]) -> Noise:
-    count = len(retrained)
+def sampling_variance(accuracy: float, forgotten: Sequence[Group]) -> float:
+    """Return the variance of an accuracy over draws of the test images, in points squared."""
     # Every class counts alike, so this many images would give the mean accuracy's variance.
     images = len(forgotten) ** 2 / sum(1 / group.count for group in forgotten)
-    share = (min(max(fmean(retrained) / 100, 0), 1) * images + 1) / (images + 2)  # never 0 or 1
-    expected = 100**2 * share * (1 - share) / images + (EXPECTED_SPREAD * scale) ** 2
-    seen, dof = variance(retrained) if count > 1 else 0, EXPECTED_DOF + count - 1
-    pooled = (EXPECTED_DOF * expected + (count - 1) * seen) / dof
-    return Noise(math.sqrt(pooled * (1 + 1 / count)), dof)
+    share = (min(max(accuracy / 100, 0), 1) * images + 1) / (images + 2)  # never 0 or 1
+    return 100**2 * share * (1 - share) / images
+
+
+def seed_variance(
+    retrained: Sequence[float], scale: float, forgotten: Sequence[Group]
+) -> tuple[float, int]:
+    """Return the variance of an attack between retrained models, and its degrees of freedom."""
+    expected = sampling_variance(fmean(retrained), forgotten) + (EXPECTED_SPREAD * scale) ** 2
+    own_dof = len(retrained) - 1
+    seen, dof = variance(retrained) if own_dof else 0, EXPECTED_DOF + own_dof
+    return (EXPECTED_DOF * expected + own_dof * seen) / dof, dof
 
 
 def attack_of(key: str) -> str:
@@ -72,16 +68,20 @@ def read_attack(
 
     The attack gets a bound if it is precise, or if it is `needed` because no better one exists.
     """
-    floor, noise = fmean(raw.references), noise_of(raw.references, scale, forgotten)
-    least = max(min_resolution(forgotten), NEGLIGIBLE * scale)
-    band, excess = max(noise.margin(1 - FALSE_ALARMS / tests), least), raw.accuracy - floor
+    floor, count = fmean(raw.references), len(raw.references)
+    spread, dof = seed_variance(raw.references, scale, forgotten)
+    # One more retrained model lands within `band` of the mean, on all attacks at once.
+    band = t_quantile(1 - FALSE_ALARMS / tests, dof) * math.sqrt(spread * (1 + 1 / count))
+    band, excess = max(band, min_resolution(forgotten), NEGLIGIBLE * scale), raw.accuracy - floor
     accuses = raw.original - floor > band
     bounded = band <= COARSEST * scale or (needed and band < scale)
     reading = raw.model_copy(update={"retrained": floor, "noise": band})
     if accuses or bounded:
         reading.scale, reading.scaled = scale, excess / scale
     if bounded:
-        reading.bound = (max(0, excess) + noise.margin(CONFIDENCE)) / scale
+        # The excess is uncertain by this model's test images, and by the references' mean.
+        error = math.sqrt(sampling_variance(raw.accuracy, forgotten) + spread / count)
+        reading.bound = (max(0, excess) + t_quantile(CONFIDENCE, dof) * error) / scale
     if accuses and excess > band:
         reading.finding = "recoverable"
     elif raw.accuracy < (marked_below(key, reading) or 0):

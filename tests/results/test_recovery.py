@@ -1,5 +1,7 @@
 """The attacks' readings, and the verdicts, checks and distances that follow from them."""
 
+import re
+
 import numpy as np
 import pytest
 from cards import judged, make_card
@@ -48,7 +50,8 @@ def test_each_attack_decides_on_both_sides_of_its_limit(key):
     assert (recovery(inside).status, recovery(outside).status) == ("pass", "fail")
     assert recovery(inside).margin > 0 > recovery(outside).margin > -0.001
     assert inside.conclusion.bound > (limit - 40) / 40
-    assert outside.verdict == f"hidden: {(limit - 40) / 40:.0%} recoverable"
+    assert outside.conclusion.kind == "hidden"
+    assert outside.conclusion.amount == pytest.approx((limit - 40) / 40, abs=0.001)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +78,8 @@ def test_nothing_passes_without_evidence(card, verdict):
     assert card.verdict.startswith(verdict)
     assert check(judged(card, require=["recovery"]), "recovery").status == "fail"
     assert bool(card.conclusion.advice) == ("cannot tell" in verdict)
-    assert distance([card])[0] >= 0.5
+    if "hidden" in verdict or not re.search("references|noisy|suppressed", verdict):
+        assert distance([card])[0] >= 0.5  # the other causes lie in the suite, not in the method
 
 
 def test_an_unchanged_encoder_can_match_where_retraining_keeps_it_too():
@@ -99,7 +103,7 @@ def test_retrained_models_are_seldom_accused_by_any_of_the_attacks():
             count=600,
         )
         accused += card.conclusion.kind == "hidden"
-    assert accused <= 14  # 5% is expected at most; with no correction it would be about 30%
+    assert accused <= 4  # 1% is expected at most; with no correction it would be about 8%
 
 
 def test_landing_below_the_references_is_no_distance_and_hiding_is():
