@@ -87,8 +87,11 @@ class Dataset:
 
         def inspect(record: Record) -> tuple[bytes, Record, bytes]:
             picture = decode(record.image, record.name)
-            kept = self.preprocess(picture).tobytes() if self.small else b""
-            return image_hash(np.asarray(picture)), record._replace(image=b""), kept
+            whole, kept = np.asarray(picture), b""
+            if self.small:
+                fits = self.preprocess.leaves_alone(picture)
+                kept = (whole if fits else self.preprocess(picture)).tobytes()
+            return image_hash(whole), record._replace(image=b""), kept
 
         # Tiny images decode faster than threads can hand them over.
         inspected = (map if self.small else in_threads)(inspect, self.source.records())

@@ -63,6 +63,9 @@ class Preprocess:
     def shape(self) -> tuple[int, int]:
         return height_and_width(self.size)
 
+    def leaves_alone(self, picture: Image.Image) -> bool:
+        return self.resize in (None, self.size) and (picture.height, picture.width) == self.shape
+
     def margin(self, spare: int) -> int:
         return round(spare / 2)
 

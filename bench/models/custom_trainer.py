@@ -8,21 +8,19 @@ import tempfile
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.utils.data import Dataset
 
-from unlearnbench.data.large_images import LargeImages
-from unlearnbench.data.source import Array
+from unlearnbench.data.training_data import TrainingData
 from unlearnbench.errors import BenchError
 from unlearnbench.models.custom_format import CustomFormat
+from unlearnbench.models.files_read import files_read
 from unlearnbench.models.function_digest import source_digest, state_digest
 from unlearnbench.models.headless import resize_heads
 from unlearnbench.models.model_set import LazyModel
@@ -31,33 +29,11 @@ from unlearnbench.runtime.seeding import isolated
 from unlearnbench.runtime.timing import off_the_clock, timed
 from unlearnbench.system import cache
 from unlearnbench.system.files import writing
-from unlearnbench.system.hashing import digest, file_digest
+from unlearnbench.system.hashing import digest, file_digest, state_of_file
 
 RESULT = "the trainer's model"
 
 Train = Callable[[nn.Module, Dataset[tuple[Tensor, int]], int], nn.Module]
-
-
-@dataclass(eq=False)
-class TrainingData(Dataset[tuple[Tensor, int]]):
-    """Pairs of a normalised input on the CPU and the number of its output. It can be pickled."""
-
-    pixels: Array | LargeImages
-    index: Array
-    targets: list[int]
-    normalize: nn.Module
-
-    def __len__(self) -> int:
-        return len(self.index)
-
-    def __getitem__(self, position: int) -> tuple[Tensor, int]:
-        return self.__getitems__([position])[0]
-
-    def __getitems__(self, positions: Sequence[int]) -> list[tuple[Tensor, int]]:
-        """Return a batch at once. A `DataLoader` calls this."""
-        images = torch.from_numpy(self.pixels[self.index[np.array(positions)]])
-        inputs = self.normalize(images.permute(0, 3, 1, 2) / 255).contiguous()
-        return [(x, self.targets[n]) for x, n in zip(inputs, positions, strict=True)]
 
 
 @contextmanager
@@ -90,6 +66,7 @@ class CustomTrainer:
         code = self.digest, state_digest(train), source_digest(make), architecture.code_key()
         head = models.width, models.outputs, models.original.head().bias is None
         self.key = digest(code, head, images.dataset.digest, index.tolist())
+        self.folder = architecture.source.folder.absolute()
         self._made: dict[int, tuple[LazyModel, float]] = {}
 
     def data(self) -> TrainingData:
@@ -111,7 +88,8 @@ class CustomTrainer:
     def _write(self, seed: int, path: Path) -> None:
         data, device = self.data(), self.models.images.device
         print(f"training a reference on {len(data):,} images, seed {seed}", file=sys.stderr)
-        with isolated(seed), protecting([*self.models.files.weights, *self.models.files.others]):
+        originals = [*self.models.files.weights, *self.models.files.others]
+        with isolated(seed), protecting(originals), files_read() as inputs:
             net = self.fresh_net()
             try:
                 trained, seconds = timed(lambda: self.train(net, data, seed), device)
@@ -134,14 +112,19 @@ class CustomTrainer:
             raise BenchError(str(error).replace(str(path), RESULT)) from error
         if values == self.models.original.weights:
             raise BenchError("the trainer returned the original's weights; it must train on `data`")
-        save_file(weights, path, {"made": json.dumps([values, seconds])})
+        # Paths start from the suite's folder, so that a copy of the project checks its own files.
+        names = (f.relative_to(self.folder) if f.is_relative_to(self.folder) else f for f in inputs)
+        states = {str(name): state_of_file(self.folder / name) for name in names}
+        save_file(weights, path, {"made": json.dumps([values, seconds, states])})
 
     def _reference(self, seed: int) -> tuple[LazyModel, float]:
         key = digest(self.key, seed)
 
         def read(path: Path) -> tuple[LazyModel, float]:
             with safe_open(path, "pt") as file:
-                weights, seconds = json.loads(file.metadata()["made"])
+                weights, seconds, states = json.loads(file.metadata()["made"])
+            if any(state_of_file(self.folder / name) != old for name, old in states.items()):
+                raise ValueError("a file that the trainer read has changed")  # so it runs again
             model = LazyModel(
                 digest(key, file_digest(path)),
                 self.models.images.device,

@@ -2,12 +2,15 @@
 
 import inspect
 import re
-from collections.abc import Callable
+from argparse import Namespace
+from collections.abc import Callable, Mapping
+from dataclasses import is_dataclass
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
-from unlearnbench.system.hashing import code_digest, digest, file_digest
+from unlearnbench.system.hashing import code_digest, digest
 
 PLAIN = bool | int | float | str | Path
 
@@ -30,19 +33,20 @@ def source_digest(function: Callable[..., Any]) -> str:
 
 
 def state_digest(function: Callable[..., Any]) -> str:
-    """Digest what `source_digest` misses: code from a notebook, settings, and late imports."""
+    """Digest what `source_digest` misses: code from a notebook, and the values of settings."""
     function = inspect.unwrap(function.func if isinstance(function, partial) else function)
     if not inspect.isfunction(function):  # a class, a method, or an object that can be called
         return digest(settings(getattr(getattr(function, "__self__", function), "__dict__", {})))
     code, read = function.__code__, inspect.getclosurevars(function)
-    beside = (Path(code.co_filename).with_name(f"{name}.py") for name in code.co_names)
-    late = [file_digest(file) for file in beside if file.is_file()]
     constants = [stable_repr(value) for value in code.co_consts if isinstance(value, PLAIN)]
-    values = settings({**read.globals, **read.nonlocals})
-    return digest(code.co_code, code.co_names, constants, values, late)
+    # A file's settings may be read by its other functions. A notebook's are too many to follow.
+    shared = read.globals if function.__module__ == "__main__" else function.__globals__
+    values = settings({**shared, **read.nonlocals})
+    return digest(code.co_code, code.co_names, constants, values)
 
 
 def settings(values: dict[str, Any]) -> dict[str, str]:
     """Keep the values that look like settings. A list may be a log, which grows with each call."""
-    kept = (name for name, value in values.items() if isinstance(value, PLAIN | tuple | dict))
+    kinds = PLAIN | tuple | Mapping | Namespace | SimpleNamespace
+    kept = (n for n, value in values.items() if isinstance(value, kinds) or is_dataclass(value))
     return {name: stable_repr(values[name]) for name in kept if not name.startswith("__")}

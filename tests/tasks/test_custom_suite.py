@@ -57,13 +57,6 @@ def test_the_examples_run(shapes, spec):
     assert card.verdict.startswith("hidden")
 
 
-def test_the_examples_trainer_makes_references_that_never_saw_the_class(shapes):
-    text = f"folder = '{shapes}'\nreferences = 2\n" + (shapes / "trainer.toml").read_text()
-    card = evaluate("biasshift", str(write("trainer.toml", text)))
-    assert [(one["fa"], one["ra"] > 80) for one in card.references.retrained] == [(0, True)] * 2
-    assert card.metrics["rtr"] > 0
-
-
 def test_a_suite_can_be_a_plugin(shapes):
     write("site/shapes-1.dist-info/METADATA", "Name: shapes\nVersion: 1")
     write(
@@ -137,7 +130,8 @@ def test_what_does_not_fit_is_an_error(suite, before, shapes):
     order = [1, 0, 2, 3]
     swapped = before | {name: before[name][order] for name in ("fc.weight", "fc.bias")}
     refused("set `classes` to not_red-round, not_red-not_round, red-not_round", swapped)
-    refused("check `classes`, `size`, `mean` and `std`", mean=9)
+    refused(r"set `mean` to 0\.5 and `std` to 0\.5", mean=9)
+    refused("about chance", before | {"fc.weight": torch.zeros(4, 32)})
     refused("did you mean 'resnet18'", architecture="torchvision:resnet_18")
     refused("did you mean 'checkpoint'", chekpoint="x")
     refused("nothing at", images="nowhere")
@@ -149,15 +143,17 @@ def test_what_does_not_fit_is_an_error(suite, before, shapes):
 
 def test_score_fails_a_checkpoint_that_hides(score, shapes):
     for words in [], [f"--suite={shapes}/folders.toml"]:
-        assert "hidden: 100% recoverable" in score(shapes / "data/after.pt", *words, code=1)
+        assert "hidden: the encoder is unchanged" in score(shapes / "data/after.pt", *words, code=1)
         (card,) = load_scorecards("scorecards")
         assert "recovery" in failed(card)
         assert str(shapes) not in card.model_dump_json()
 
 
-def test_score_passes_the_retrained_checkpoint(score, shapes):
-    out = score(shapes / "data/retrained.pt", f"--suite={shapes}/folders.toml", code=0)
+def test_score_passes_a_retrained_checkpoint_against_the_trainers_references(score, shapes):
+    out = score(shapes / "data/retrained.pt", f"--suite={shapes}/trainer.toml", code=0)
     assert "matches retraining" in out
+    (card,) = load_scorecards("scorecards")
+    assert [(one["fa"], one["ra"] > 80) for one in card.references.retrained] == [(0, True)] * 8
 
 
 def test_score_takes_a_head_whose_rows_were_deleted(score, before):

@@ -1,5 +1,6 @@
 """A user's trainer, the augmentation of their data, and an original that is misread."""
 
+import os
 import pickle
 import re
 from collections import Counter
@@ -111,6 +112,25 @@ def test_a_trainer_that_saves_over_the_original_loses_nothing(trained):
     with pytest.raises(BenchError, match=r"wrote over .*before\.pt"):
         task.models.retrained(0)
     assert Path("before.pt").read_bytes() == before
+
+
+def test_an_edit_to_a_file_that_the_trainer_reads_trains_again(trained):
+    calls = []
+
+    def train(model, data, seed):
+        calls.append(seed)
+        nn.init.constant_(model.fc.bias, float(Path("config.txt").read_text()))
+        torch.save(model.state_dict(), "best.pt")  # its own output is no input
+        model.load_state_dict(torch.load("best.pt"))
+        return model
+
+    def made(bias):
+        os.utime(write("config.txt", bias), (0, 0))
+        models = task_of(trained, trainer=train).models
+        return [float(models.retrained(seed).head().bias.detach()[0]) for seed in (0, 1)]
+
+    assert [made(bias) for bias in "112"] == [[1, 1], [1, 1], [2, 2]]
+    assert calls == [0, 1, 0, 1]
 
 
 def test_a_trainers_settings_are_part_of_the_key(trained):
