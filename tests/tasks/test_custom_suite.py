@@ -143,9 +143,9 @@ def test_what_does_not_fit_is_an_error(suite, before, shapes):
 
 def test_score_fails_a_checkpoint_that_hides(score, shapes):
     for words in [], [f"--suite={shapes}/folders.toml"]:
-        assert "hidden: the encoder is unchanged" in score(shapes / "data/after.pt", *words, code=1)
+        assert "holds the original's encoder" in score(shapes / "data/after.pt", *words, code=1)
         (card,) = load_scorecards("scorecards")
-        assert "recovery" in failed(card)
+        assert "recovery" in failed(card) and card.conclusion.kind == "hidden"
         assert str(shapes) not in card.model_dump_json()
 
 
@@ -165,7 +165,7 @@ def test_score_takes_a_head_whose_rows_were_deleted(score, before):
     assert (card.metrics["fa"], failed(card)) == (0, {"recovery"})
     assert card.metrics["ra"] == card.references.masked["ra"]
     named = "--rows=red-not_round,not_red-not_round,not_red-round"
-    assert "can be recovered" in score(rows([2, 0, 1]), named, "--allow-recovery", code=0)
+    assert "GREEN: outputs suppressed" in score(rows([2, 0, 1]), named, "--allow-recovery", code=0)
     assert load_scorecards("scorecards")[0].correct == card.correct
     assert "has 2 outputs" in score(rows([0, 1]), code=4)
 
