@@ -4,6 +4,7 @@ It needs CIFAR-10 and CelebA. Stock loops are timed on some batches and scaled t
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,7 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 from time import perf_counter
+from unittest.mock import patch
 
 import stock
 import torch
@@ -29,14 +31,15 @@ from unlearnbench.models.recipe import QUICK
 from unlearnbench.models.training import Trainer, new_model
 from unlearnbench.runtime.device import choose_device, hardware, precision
 from unlearnbench.runtime.timing import best_of, timed
+from unlearnbench.system.process import tune_process
 from unlearnbench.tasks.suite import TaskOptions
 
 DEVICE = choose_device()
 MORE = 10 if DEVICE.type == "cuda" else 1  # batches to time
 
 
-def show(work, ratio, target, detail):
-    print(f"| {work} | {ratio:.2f}x | {target} | {detail} |", flush=True)
+def show(work, ratio, detail):
+    print(f"| {work} | {ratio:.2f}x | {detail} |", flush=True)
 
 
 @cache
@@ -61,10 +64,8 @@ def lbhr():
     rate = cifar_rate(stock.training(model, model.head.requires_grad_().parameters()), 128, 30)
     seconds = card.method.params["epochs"] * int((~task.is_forgotten(task.fit)).sum()) / rate
     own, features = card.metrics["time_s"], card.metrics["feature_s"]
-    show("LB-HR, features cached", seconds / own, "250x", f"{own:.2f} s, stock {seconds:.0f} s")
-    show(
-        "LB-HR, with its feature pass", seconds / (own + features), "10x", f"{own + features:.1f} s"
-    )
+    show("LB-HR, features cached", seconds / own, f"{own:.2f} s, stock {seconds:.0f} s")
+    show("LB-HR, with its feature pass", seconds / (own + features), f"{own + features:.1f} s")
 
 
 def training():
@@ -75,12 +76,12 @@ def training():
     full_size = len(QUICK.scales) - 1
     seconds = best_of(2, lambda: descend(trainer.optimizer, trainer.losses(full_size)), DEVICE)
     own = len(trainer.index) / seconds
-    show("Training, full-size images", own / rate, "2x", f"{own:.0f} images/s, stock {rate:.0f}")
+    show("Training, full-size images", own / rate, f"{own:.0f} images/s, stock {rate:.0f}")
     rate = cifar_rate(stock.training(model, model.parameters()), 64, 30)
     share = 0.1 * MORE
-    seconds = evaluator("cifar10").round(Finetune(epochs=share), task.models.original(0), 0)[-1]
+    seconds = evaluator("cifar10").unlearn(Finetune(epochs=share), 0).seconds
     own = share * int((~task.is_forgotten(task.fit)).sum()) / seconds
-    show("`finetune`", own / rate, "2x", f"{own:.0f} images/s, stock {rate:.0f}")
+    show("`finetune`", own / rate, f"{own:.0f} images/s, stock {rate:.0f}")
 
 
 @torch.no_grad()
@@ -100,7 +101,6 @@ def scoring():
     show(
         "Scoring a changed network",
         images / rate / own,
-        "2x",
         f"{own:.1f} s, stock {images / rate:.1f} s",
     )
 
@@ -126,7 +126,6 @@ def clip():
     show(
         "CLIP ViT-B/32 from JPEG files",
         own / rate,
-        "1.15x; GPU 2x",
         f"{own:.1f} images/s, stock {rate:.1f}",
     )
 
@@ -154,56 +153,58 @@ def commands():
     )
     entry = next(committed_results().glob("cifar10-*/lbhr.json"))
 
-    def against_torch(work, target, *command):
+    def against_torch(work, *command):
         seconds, memory = wall(*command)
         detail = f"{seconds:.2f} s, {memory:.2f} GB; `import torch` {torch_s:.2f} s"
-        show(work, seconds / torch_s, target, detail)
+        show(work, seconds / torch_s, detail)
 
     with tempfile.TemporaryDirectory() as folder:
         gate = ["--method=lbhr", f"--scorecards={folder}/cards"]
         against_torch(
             "Warm gate, three suites, pytest",
-            "at most 5x",
             sys.executable,
             "-m",
             "pytest",
             suites,
             *gate,
         )
-        against_torch("The same, `unlearnbench run`", "", tool, "run", *gate)
+        against_torch("The same, `unlearnbench run`", tool, "run", *gate)
         script = "from unlearnbench import evaluate\n"
         script += "for suite in 'digits', 'cifar10', 'celeba': evaluate('lbhr', suite)"
-        against_torch("The same, from Python", "", sys.executable, "-c", script)
+        against_torch("The same, from Python", sys.executable, "-c", script)
         for words in (
             ["--help"],
             ["methods"],
             ["check", entry],
             ["compare", entry, entry.with_name("sf.json")],
         ):
-            against_torch(f"`{words[0]}`", "under 0.5x", tool, *words)
+            against_torch(f"`{words[0]}`", tool, *words)
         content = json.loads(entry.read_text())
         (many := Path(folder, "many")).mkdir()
         for number in range(1000):
             for card in content["scorecards"]:
                 card["method"]["name"] = f"method-{number}"
             (many / f"{number}.json").write_text(json.dumps(content))
-        against_torch(
-            "Leaderboard of 1,000 three-seed entries", "under 2x", tool, "leaderboard", many
-        )
+        against_torch("Leaderboard of 1,000 three-seed entries", tool, "leaderboard", many)
 
 
-def audits():
-    from unlearnbench.evaluation.measure import audit
-
-    bench = evaluator("cifar10")
-    outputs = bench.outputs(bench.task.models.original(0))
-    seconds = best_of(2, lambda: audit(outputs, bench.task.forgotten), DEVICE)
-    print(f"| The default audits on `cifar10` | | at most 2 s | {seconds:.2f} s |")
+@torch.no_grad()
+def cold():
+    """The whole gate from an empty cache, against one stock pass over CIFAR-10's 60,000 images."""
+    model = stock_net().eval()
+    one_pass = 60_000 / cifar_rate(lambda x, y: model(x), 128, 30, ToTensor())
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, UNLEARNBENCH_CACHE=folder):
+        words = ["run", "--suite=cifar10", "--method=lbhr", f"--scorecards={folder}/cards"]
+        seconds, _ = wall(sys.executable, "-m", "unlearnbench", *words, rounds=1)
+    show(
+        "Cold `cifar10` gate", seconds / one_pass, f"{seconds:.0f} s; a stock pass {one_pass:.0f} s"
+    )
 
 
 if __name__ == "__main__":
+    tune_process()
     print(f"{hardware(DEVICE)}, {precision(DEVICE)}, torch {torch.__version__}\n")
-    print("| Work | Ratio | Target | Measured |\n|---|---|---|---|")
-    for part in lbhr, training, scoring, clip, audits, commands:
+    print("| Work | Ratio | Measured |\n|---|---|---|")
+    for part in lbhr, training, scoring, clip, cold, commands:
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
