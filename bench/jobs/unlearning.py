@@ -97,11 +97,11 @@ class Unlearning:
         self.scoring(Path(), job)  # this refuses bad limits before any work is done
         with kept_workers(self.plan.executor) as workers:
             name = workers[0].call(partial(export.check_suite, output=output), job)
-            if self.budget:
-                job, tuning = choose(
-                    self.plan, self.budget, workers, self.progress, self.require_absence
-                )
             with self.draft(name) as draft:
+                if self.budget:
+                    job, tuning = choose(
+                        self.plan, self.budget, workers, self.progress, self.require_absence
+                    )
                 made = workers[0].call(partial(export.export, path=draft), job)
                 for worker in workers:  # the audits need their memory
                     worker.close()

@@ -220,6 +220,18 @@ def test_bisection_finds_a_narrow_band_anywhere_in_six_decades(exponent, stronge
     pytest.fail(f"the band was missed: {trials}")
 
 
+def test_where_no_strength_works_it_is_bisected_again_with_more_epochs():
+    space, trials = space_of(as_plugin(Finetune), vars(Finetune())), []
+    for _ in range(12):
+        settings = propose(space, [{name: vars(Finetune())[name] for name in space}], trials, [])
+        if settings["epochs"] > 3 and settings["lr"] < 0.02:
+            return
+        strength = "too strong" if settings["lr"] > 0.02 else "too weak"
+        value = 2.9 - abs(settings["lr"] - 0.025) - (settings["epochs"] > 3) / 10
+        trials.append(Trial(settings=settings, outcome="fails", value=value, strength=strength))
+    pytest.fail(f"a weaker, longer run was not tried: {trials}")
+
+
 def test_the_margin_decides_an_accuracy_that_the_validation_split_cannot():
     def outcome(status, margin):
         check = CheckResult(group="forgets", name="fa", status=status, message="", margin=margin)

@@ -18,9 +18,13 @@ LONGER = 4  # the factor on the epochs, where no strength both forgets and retai
 REACH = 3  # TPE stays within this factor of the best trial's value, on a logarithmic scale
 
 
+def is_length(name: str) -> bool:
+    return name.endswith("epochs")
+
+
 def stretched(space: Space, trial: Trial, factor: float) -> Settings:
     """Return the trial's settings with more or fewer epochs, within the ceiling on cost."""
-    lengths = {name: axis for name, axis in space.items() if name.endswith("epochs")}
+    lengths = {name: axis for name, axis in space.items() if is_length(name)}
     factor = min(factor, 0.8 / trial.cost) if trial.cost else factor
     return trial.settings | {n: a.nearest(trial.settings[n] * factor) for n, a in lengths.items()}
 
@@ -41,8 +45,10 @@ def guesses(space: Space, trials: Sequence[Trial], best: Trial) -> Iterator[Sett
     if all(trial.strength != "too strong" for trial in trials):
         for name in others:
             yield bisected(name, space[name], line(name, best, trials), WIDE_STEP)
-    # Go on along the line that the last trial is on. A new choice starts one in the main setting.
-    lines = {name: line(name, trials[-1], trials) for name in strengths}
+    # Go on along the line that the last trial is on. A new choice starts one in the main setting,
+    # and so does a change of the epochs, which bisecting them would only undo.
+    names = [main, *(name for name in others if not is_length(name))]
+    lines = {name: line(name, trials[-1], trials) for name in names}
     name = max(lines, key=lambda name: len(lines[name]))
     if len(lines[name]) < min(most, LATER_LINES + (best in lines[name])):
         yield bisected(name, space[name], lines[name], SHORT_STEP)
