@@ -152,8 +152,11 @@ def test_the_gate_the_verdict_and_the_board_agree(forgotten, retained, count):
         assert "forgets-fa" in red and not criteria.forgets([card]).doubt
     if criteria.forgets([card]).fails:
         assert card.conclusion.kind == "not-forgotten"
-    if red & {"forgets-fa", "retains-ra"}:
-        assert card.conclusion.kind in ("not-forgotten", "damaged", "cannot-tell")
+    if criteria.forgets([card]).doubt:
+        assert card.conclusion.kind == "cannot-tell"
+    if "forgets-fa" not in red:
+        damaged = "retains-ra" in red and "cannot tell" not in check(card, "retains-ra").message
+        assert (card.conclusion.kind == "damaged") == damaged
 
 
 def test_forgotten_images_are_held_to_the_retrained_ra_and_have_no_limit_on_fa():
