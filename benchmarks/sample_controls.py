@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 import torch.nn.functional as F
 
-from unlearnbench import KINDS, descend
+from unlearnbench import KINDS, anneal, descend
 
 
 @dataclass(frozen=True)
@@ -33,41 +33,36 @@ class TooMuchAscent:
     epochs: float = 12  # of the forget set
     ceiling: float = 12.0  # the loss at which an image is left alone
 
-    def losses(self, model, request):
-        retain = request.retain.cycle(64)
-        for x, y in request.forget.batches(64, epochs=self.epochs):
-            kept_x, kept_y = next(retain)
-            lost, kept = model(torch.cat([x, kept_x])).split([len(x), len(kept_x)])
-            ascent = F.cross_entropy(lost, y, reduction="none").clamp(max=self.ceiling).mean()
-            yield F.cross_entropy(kept, kept_y) - 0.2 * ascent
+    def penalty(self, model, request):
+        """Return the function that gives the forget set's term from its images' losses."""
+        return lambda losses: -0.2 * losses.clamp(max=self.ceiling).mean()
 
     def unlearn(self, model, request):
+        penalty, retain = self.penalty(model, request), request.retain.cycle(64)
+
+        def loss(x, y, kept_x, kept_y):
+            lost, kept = model(torch.cat([x, kept_x])).split([len(x), len(kept_x)])
+            return F.cross_entropy(kept, kept_y) + penalty(
+                F.cross_entropy(lost, y, reduction="none")
+            )
+
         optimizer = torch.optim.Adam(model.train().parameters(), self.lr)
-        descend(optimizer, self.losses(model, request))
+        batches = request.forget.batches(64, epochs=self.epochs)
+        schedule = anneal(optimizer, request.forget.steps(64, self.epochs))
+        descend(optimizer, (loss(*batch, *next(retain)) for batch in batches), schedule=schedule)
         return model
-
-
-@torch.no_grad()
-def mean_loss(model, split):
-    batches = split.batches(256, shuffle=False)
-    return sum(F.cross_entropy(model.eval()(x), y, reduction="sum") for x, y in batches) / len(
-        split
-    )
 
 
 @dataclass(frozen=True)
 class MatchedLoss(TooMuchAscent):
-    """Ascend just until the forgotten images' mean loss is that of unseen images."""
+    """Train until the forgotten images' mean loss is that of unseen images."""
 
     role, supports = "control", KINDS
-    lr: float = 0.001
+    lr: float = 0.003
+    epochs: float = 6
 
-    def unlearn(self, model, request):
-        optimizer = torch.optim.Adam(model.parameters(), self.lr)
-        forgotten, unseen = request.forget.sample(500), request.validation.sample(500)
-        for loss in self.losses(model.train(), request):
-            descend(optimizer, [loss])
-            if mean_loss(model, forgotten) >= mean_loss(model, unseen):
-                break
-            model.train()
-        return model
+    @torch.no_grad()
+    def penalty(self, model, request):
+        unseen = request.validation.sample(1000)
+        target = F.cross_entropy(model(unseen.inputs()), unseen.labels())
+        return lambda losses: (losses.mean() - target).square()
