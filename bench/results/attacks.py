@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from statistics import fmean, variance
+from statistics import fmean, pvariance, variance
 
 from unlearnbench.results.criteria import groups_of
 from unlearnbench.results.findings import Recovery
@@ -43,6 +43,16 @@ def seed_variance(
     return (EXPECTED_DOF * expected + own_dof * seen) / dof, dof
 
 
+def skewed_limit(retrained: Sequence[float], deviations: float, dof: int) -> float:
+    """Return the mean plus so many deviations on the arcsine scale, as an accuracy.
+
+    Accuracies near 0 have a long upper tail, which that scale straightens.
+    """
+    angles = [math.asin(math.sqrt(min(max(value / 100, 0), 1))) for value in retrained]
+    spread = math.sqrt(pvariance(angles) * len(angles) / dof)
+    return 100 * math.sin(min(fmean(angles) + deviations * spread, math.pi / 2)) ** 2
+
+
 def attack_of(key: str) -> str:
     """Return `probe` for `probe@layer2`."""
     return key.partition("@")[0]
@@ -71,7 +81,10 @@ def read_attack(
     floor, count = fmean(raw.references), len(raw.references)
     spread, dof = seed_variance(raw.references, scale, forgotten)
     # One more retrained model lands within `band` of the mean, on all attacks at once.
-    band = t_quantile(1 - FALSE_ALARMS / tests, dof) * math.sqrt(spread * (1 + 1 / count))
+    deviations = t_quantile(1 - FALSE_ALARMS / tests, dof) * math.sqrt(1 + 1 / count)
+    band = max(
+        deviations * math.sqrt(spread), skewed_limit(raw.references, deviations, dof) - floor
+    )
     band, excess = max(band, min_resolution(forgotten), NEGLIGIBLE * scale), raw.accuracy - floor
     accuses = raw.original - floor > band
     bounded = band <= COARSEST * scale or (needed and band < scale)
