@@ -86,7 +86,7 @@ FINDINGS = {
         "plain",
         "The attack is too noisy, or has no retrained model to compare with.",
     ),
-    "matches": Term("matches", "good", "The attack gets what it gets from a retrained model."),
+    "matches": Term("within noise", "good", "The attack is within the noise of retraining."),
 }
 
 LEAK_FINDINGS = {
