@@ -61,7 +61,9 @@ class Auditor:
         self.left_out: dict[str, str] = {}  # metrics that were not asked for, and why
         self.failed: dict[str, str] = {}
         self.named = {find(AUDITS, spec).name for spec in named}
-        for plugin in plugins(AUDITS, named) if depth != "none" else ():
+        # For images and subjects even FA comes from an audit, so that one always runs.
+        least = [] if kind == "classes" else [find(AUDITS, "leakage")]
+        for plugin in least if depth == "none" else plugins(AUDITS, named):
             ours = is_ours(AUDITS, plugin.name)
             if built_in_only and not ours:
                 continue

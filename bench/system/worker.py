@@ -9,6 +9,7 @@ import signal
 import sys
 import tempfile
 import threading
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -82,6 +83,8 @@ def main(function: Callable[[], object], pipe: Connection, start: Start) -> None
         answer = "done", function()
     except BenchError as error:
         answer = "error", error
+    except Exception as error:  # its class may not exist in the parent
+        answer = "error", WorkerDied(f"{type(error).__name__}: {error}\n{traceback.format_exc()}")
     for text in sys.stdout, sys.stderr:
         with suppress(Exception):  # a method may have closed or replaced it
             text.flush()

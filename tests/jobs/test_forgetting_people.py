@@ -15,10 +15,11 @@ from unlearnbench.system.imports import load
 PROJECT = """
 import torch
 import torch.nn.functional as F
+from torch import nn
 
-class Net(torch.nn.Sequential):
+class Net(nn.Sequential):
     def __init__(self):
-        super().__init__(torch.nn.Flatten(), torch.nn.Linear(192, 48), torch.nn.ReLU(), torch.nn.Linear(48, 2))
+        super().__init__(nn.Flatten(), nn.Linear(192, 48), nn.ReLU(), nn.Linear(48, 2))
 
 def train(model, data, seed):
     x, y = next(iter(torch.utils.data.DataLoader(data, len(data))))
@@ -41,9 +42,8 @@ def project():
     Path("photos").mkdir()
     for n, image in enumerate(pixels):
         Image.fromarray(image).save(f"photos/{n}.png")
-        rows.append(
-            f"{n}.png,{labels[n]},{'ann' if n < 150 else f'p{n // 10}'},{'train' if n < 600 else 'test'}"
-        )
+        person, split = "ann" if n < 150 else f"p{n // 10}", "train" if n < 600 else "test"
+        rows.append(f"{n}.png,{labels[n]},{person},{split}")
     write("labels.csv", "\n".join(rows))
     write("net.py", PROJECT)
     torch.manual_seed(0)
