@@ -81,12 +81,13 @@ def using_threads(count: int) -> Iterator[None]:
 def timed_rounds(
     rounds: list[Seconds], again: Callable[[], Round], calibrate: Callable[[], float], before: float
 ) -> tuple[list[Seconds], float]:
-    """Add rounds while they are quick. Return them, and the fastest calibration between them."""
+    """Add rounds while they are quick. Return them, and the calibration beside the fastest."""
     calibrations = [before, *(calibrate() for _ in rounds)]
     while not rounds or (len(rounds) < MAX_ROUNDS and sum(rounds) + rounds[-1] < ROUNDS_SECONDS):
         rounds = [*rounds, again().seconds]
         calibrations.append(calibrate())
-    return rounds, min(calibrations)
+    fastest = rounds.index(min(rounds))
+    return rounds, min(calibrations[fastest : fastest + 2])
 
 
 def measure_cost(
