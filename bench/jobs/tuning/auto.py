@@ -14,10 +14,10 @@ from unlearnbench.jobs.tuning.tune import Progress, Tuner
 from unlearnbench.results.scorecard import Tuning
 
 AUTO, AUTO_TRIALS = "auto", 8
-# Only methods that retrain the encoder remove what an audit finds. Training it afresh is the surest
-# of them, unless it was pretrained. Where the outputs alone must change,
-# those that are quick and seldom harm the other classes come first.
+# Only methods that train the encoder remove what an audit finds. Training it afresh is the surest
+# way, unless it was pretrained.
 REMOVING = ("excise", "retrain-adam", "finetune", "random-label")
+# Where only the outputs must change, quick methods that seldom harm other classes come first.
 SUPPRESSING = ("lbhr", "random-label", "finetune", "excise")
 
 

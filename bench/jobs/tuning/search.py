@@ -10,8 +10,8 @@ class Search:
     """Annotate a field with it, as in `lr: Annotated[float, Search(1e-4, 1)] = 0.01`.
 
     The scale is logarithmic, unless `log` is False. `stronger` says in which direction the setting
-    makes the method forget more, at more risk to what it retains. The tuner bisects such settings
-    before it tries anything else, in the order of the fields.
+    makes the method forget more, at more risk to what it retains. The tuner bisects the first such
+    field, and turns to the others if that one is not enough.
     """
 
     low: float
