@@ -123,9 +123,9 @@ def test_each_control_is_caught(control, kind):
     assert (card.conclusion.kind, "leakage" in failed(card)) == (kind, True)
 
 
-def test_retraining_passes_and_is_not_calibrated_by_itself():
+def test_retraining_passes_against_the_other_references():
     card = evaluate("retrain", "digits-samples", split="validation")
     assert (card.conclusion.kind, check(card, "leakage").status) == ("no-leak", "pass")
     assert card.passed
-    assert card.metrics["leak_auc"] == card.references.retrained[0]["leak_auc"]
+    assert len(card.references.retrained) == 3
     assert card.references.original["canary_auc"] > 0.9
