@@ -19,7 +19,7 @@ from unlearnbench import anneal, descend, load_scorecards
 pytestmark = pytest.mark.real_data
 
 PAGE = (ROOT / "docs/unlearning.md").read_text()
-CLASSES = {3: "cat", 7: "horse", 8: "ship"}
+CLASSES = {3: "cat", 8: "ship", 9: "truck"}
 SPLITS = ["train"] * 64 + ["val"] * 60 + ["test"] * 40
 
 
@@ -82,7 +82,7 @@ def test_a_timm_resnet():
 
 def test_a_transformers_vit():
     transformers = pytest.importorskip("transformers")
-    small = {"num_hidden_layers": 1, "image_size": 32, "ignore_mismatched_sizes": True}
+    small = {"num_hidden_layers": 3, "image_size": 32, "ignore_mismatched_sizes": True}
     small["id2label"] = dict(enumerate(CLASSES.values()))
     kind, name = transformers.ViTForImageClassification, "google/vit-base-patch16-224"
     model = downloaded(lambda: kind.from_pretrained(name, **small))

@@ -1,5 +1,6 @@
 """The search for one method's settings on one protocol."""
 
+import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -62,7 +63,11 @@ class Study:
         self.starts = [subject.start]
         if before:  # what an earlier study chose is tried first, so that nothing worse replaces it
             chosen = {name: v for name, v in before.settings.items() if type(v) in (int, float)}
-            kept = {name: chosen[name] for name in subject.space if name in chosen}
+            kept = {
+                name: chosen[name]
+                for name in subject.space
+                if math.isfinite(chosen.get(name, math.nan))
+            }
             self.starts.insert(0, subject.start | kept)
         self.running: list[Settings] = []
         self.lock = threading.Lock()
