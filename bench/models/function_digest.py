@@ -47,6 +47,6 @@ def state_digest(function: Callable[..., Any]) -> str:
 
 def settings(values: dict[str, Any]) -> dict[str, str]:
     """Keep the values that look like settings. A list may be a log, which grows with each call."""
-    kinds = PLAIN | tuple | Mapping | Namespace | SimpleNamespace
+    kinds = (PLAIN, tuple, Mapping, Namespace, SimpleNamespace)
     kept = (n for n, value in values.items() if isinstance(value, kinds) or is_dataclass(value))
     return {name: stable_repr(values[name]) for name in kept if not name.startswith("__")}

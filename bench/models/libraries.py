@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -88,9 +89,7 @@ class NetSource:
             return transformers_inputs.preprocessing([str(checkpoint), self.location])
         if not hasattr(net, "pretrained_cfg"):
             return {}
-        from timm.data import resolve_model_data_config
-
-        config = resolve_model_data_config(net)
+        config = import_module("timm.data").resolve_model_data_config(net)
         size = tuple(config["input_size"][1:])
         resize = tuple(math.floor(side / config["crop_pct"]) for side in size)
         square = size[0] == size[1]

@@ -26,8 +26,9 @@ def library(what: object) -> Iterator[Any]:
         import transformers
     except ImportError as error:
         raise BenchError("transformers is missing; install `unlearnbench[transformers]`") from error
-    bars = transformers.logging.is_progress_bar_enabled()
-    transformers.logging.disable_progress_bar()
+    logging: Any = transformers.logging
+    bars = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
     try:
         yield transformers
     except BenchError:
@@ -41,7 +42,7 @@ def library(what: object) -> Iterator[Any]:
         raise BenchError(f"transformers cannot use {what}: {cause}") from error
     finally:
         if bars:
-            transformers.logging.enable_progress_bar()
+            logging.enable_progress_bar()
 
 
 def from_config(name: str, **arguments: Any) -> nn.Module:

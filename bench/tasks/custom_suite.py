@@ -89,7 +89,9 @@ class SuiteConfig(BaseModel):
     trainer: str | Callable[..., Any] | None = key(None, "or file.py:train, which makes them")
     references: int = key(8, "how many models the trainer makes", ge=1, le=1000)
     head: str | None = key(None, "the linear head's name in the model; else the last one to run")
-    middle: str | None = key(None, "the layer for the metric probe_middle; else two thirds of the way")
+    middle: str | None = key(
+        None, "the layer for the metric probe_middle; else two thirds of the way"
+    )
     prompts: Texts = []
     size: Size = key(None, "the side of the model's input, or HEIGHTxWIDTH")
     resize: Size = key(None, "the shorter side before the central crop, or HEIGHTxWIDTH")

@@ -68,7 +68,7 @@ def hits_with(task: Task, given: Normalization, other: Scaling, index: Tensor) -
     # The model applies the given scaling itself, so that is undone here.
     inputs = (task.images.take(index) - new_mean) / new_std * std + mean
     predicted = task.models.original(0).model(inputs).argmax(1).cpu()
-    return (predicted == task.images.labels[index]).tolist()
+    return list((predicted == task.images.labels[index]).tolist())
 
 
 def gain_with(task: Task, given: Normalization, other: Scaling, right: Tensor) -> float:

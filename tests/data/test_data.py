@@ -100,7 +100,9 @@ def test_each_cifar_layout_gives_the_same_scorecard_and_trains_once(cifar, cold_
     cards = [score("cifar10", layout) for layout in cifar]
     cards.append(score("cifar10", shutil.copytree("hub", "moved")))
     assert all((card.suite, results(card)) == (cards[0].suite, results(cards[0])) for card in cards)
-    assert len(list(cold_cache.glob("models/*.safetensors"))) == 4
+    assert len(list(cold_cache.glob("models/*.safetensors"))) == 1 + len(
+        cards[0].references.retrained
+    )
     assert tree("folders") == before
 
 
