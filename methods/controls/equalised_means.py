@@ -45,11 +45,11 @@ class EqualisedMeans:
     """
 
     role: ClassVar[str] = "control"
-    lr: float = 0.003
+    lr: float = 0.001
     steps: int = 150
     batch_size: int = 64
-    strength: float = 3.0
-    trained: float = 0.5  # the share of the weight tensors, from the last one back
+    strength: float = 1.0
+    trained: float = 0.35  # the share of the weight tensors, from the last one back
     equalised: int = 3  # how many blocks, from the last one back; 99 erases at every probed layer
     shrink: float = 0.03
 
