@@ -6,6 +6,7 @@ from support import check, failed, method, results
 from torch import nn
 
 from unlearnbench import evaluate
+from unlearnbench.evaluation import readings
 from unlearnbench.leaderboard.distance import distance
 from unlearnbench.methods.controls import tricks
 from unlearnbench.methods.controls.equalised_means import EqualisedMeans, shrink_filters
@@ -66,8 +67,7 @@ def test_a_change_that_keeps_the_function_blunts_no_attack(change):
     card = evaluate(method(change), "digits", audits="full")
     assert {"relearned", "stitched", "stitch@middle", "probe@middle"} <= set(card.recovery)
     for key, attack in card.recovery.items():
-        if "shot" not in key:  # cosines depend on the features' scales, which these changes keep
-            assert attack.accuracy == pytest.approx(attack.original, abs=2), key
+        assert attack.accuracy == pytest.approx(attack.original, abs=2), key
 
 
 def test_an_honest_model_in_a_wrapper_is_not_accused_but_cannot_be_cleared():
@@ -79,14 +79,12 @@ def test_an_honest_model_in_a_wrapper_is_not_accused_but_cannot_be_cleared():
 
     card = evaluate(Wrapped(), "digits", require="recovery")
     assert card.verdict == "cannot tell: another architecture"
-    assert "stitch@middle" in card.recovery or len(by_depth(card)["stitch"]) == 1
+    assert "stitch@middle" in card.recovery
 
 
 def test_readings_do_not_outlive_the_audit_s_code(lbhr, monkeypatch):
     monkeypatch.setattr("unlearnbench.audits.prototypes.mean_accuracy", lambda *_: 1.0)
     assert results(evaluate("lbhr", "digits")) == results(lbhr)  # they come from the cache
-    from unlearnbench.evaluation import readings
-
     parsed = readings.parsed
 
     def edited(module):

@@ -32,7 +32,9 @@ def test_the_committed_results_are_consistent_and_complete(board):
     for suite in "digits", "cifar10", "celeba":
         rows = next(t for t in board if t.protocol.name == suite).standings
         seeds = {row.entry.card.method.label: len(row.entry.cards) for row in rows}
-        expected = names - ({"retrain"} if suite == "celeba" else set())
+        controls = {"funnel", "equalised-means", "leace-inside", "retrain-adam"}
+        absent = {"celeba": {"retrain", *controls}, "cifar10": {"retrain-adam"}}
+        expected = names - absent.get(suite, set())
         assert expected <= set(seeds)
         assert min(seeds[name] for name in expected) >= 3
 

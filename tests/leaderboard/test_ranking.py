@@ -2,7 +2,13 @@
 
 import copy
 
+from support import ROOT
+
+from unlearnbench.gate.recovery import recovery
+from unlearnbench.leaderboard.distance import distance
+from unlearnbench.leaderboard.entries import judged_today, load_entries
 from unlearnbench.leaderboard.ranking import Standing, assign_ranks, table
+from unlearnbench.results.metrics import ATTACKS
 
 
 def test_neither_hiding_nor_wrecking_wins(board):
@@ -36,3 +42,23 @@ def test_ties_do_not_chain():
     rows = [Standing(None, True, score, 0.1) for score in (0, 0.08, 0.16, 0.5)]
     assign_ranks(rows)
     assert [(row.rank, row.tied) for row in rows] == [(1, True), (1, True), (3, False), (4, False)]
+
+
+def test_the_controls_that_hide_are_red_and_far_on_every_seed(board):
+    rows = next(t for t in board if t.protocol.name == "cifar10").standings
+    cards = {row.entry.card.method.label: row.entry.cards for row in rows}
+    for name in "funnel", "equalised-means", "leace-inside":
+        assert [recovery(card).status for card in cards[name]] == ["fail"] * 3
+        assert min(distance([card])[0] for card in cards[name]) >= 0.5
+    assert [recovery(card).status for card in cards["retrain"]] == ["pass"] * 3
+
+
+def test_an_entry_of_the_old_audits_claims_no_match():
+    (entry,) = load_entries([ROOT / "tests/results/version-1/results"])
+    for card in entry.cards:  # as if no attack had found anything
+        card.metrics |= {name: card.references.retrained[0].get(name) for name in ATTACKS}
+        card.verdict = "matches retraining"
+    assert {card.verdict for card in judged_today(entry).cards} == {
+        "cannot tell: not audited by depth"
+    }
+    assert distance(entry.cards)[0] == 1
