@@ -52,7 +52,7 @@ def recovery(card: Scorecard) -> Finding:
     status: Status = "fail" if verdict.kind in ("hidden", "marked") else "inconclusive"
     if verdict.kind == "matches":
         status, cleared = "pass", sum(r.bound is not None for r in card.recovery.values())
-        details = [f"that holds for the {cleared} of {len(card.recovery)} attacks that can tell"]
+        details = [f"{cleared} of the {len(card.recovery)} attacks are precise enough for a bound"]
     elif verdict.advice:
         details = [f"to settle it, {verdict.advice}"]
     message = "; ".join([words, *details])

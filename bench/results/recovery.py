@@ -97,8 +97,12 @@ def blind_spot(card: Scorecard) -> tuple[str, str] | None:
 
 
 def bound_of(readings: Mapping[str, Recovery]) -> float | None:
-    """Each attack's bound must hold for this one to hold, so it needs no further correction."""
-    return max((r.bound for r in readings.values() if r.bound is not None), default=None)
+    """Return the highest bound, which is never below what a noisier attack did get back.
+
+    Each attack's bound must hold for this one to hold, so it needs no further correction.
+    """
+    bounds = [r.bound for r in readings.values() if r.bound is not None]
+    return max(*bounds, *(r.scaled or 0 for r in readings.values())) if bounds else None
 
 
 def attacks_verdict(card: Scorecard) -> Judged:

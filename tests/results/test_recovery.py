@@ -87,6 +87,14 @@ def test_an_unchanged_encoder_can_match_where_retraining_keeps_it_too():
     assert audited({"encoder_kept": 1, "recalibrated": 80}, frozen=True).conclusion.kind == "hidden"
 
 
+def test_the_bound_covers_what_a_noisy_attack_got_back():
+    table = dict.fromkeys(KEYS, EIGHT) | {"one_shot": (32, 48) * 4}
+    less, more = (audited({"one_shot": accuracy}, table=table) for accuracy in (54, 62))
+    assert more.recovery["one_shot"].finding == "inconclusive"
+    assert less.verdict == "matches retraining (at most 35% recoverable)"
+    assert more.verdict == "cannot tell: the audits are too noisy"
+
+
 def test_two_references_decide_where_either_does_alone():
     hider = dict.fromkeys(KEYS, 80)
     for seeds in (5,), (18,), (5, 18):
