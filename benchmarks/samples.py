@@ -7,7 +7,6 @@ original, retraining and the controls on a suite. `groups` gives each group's sh
 import sys
 from collections import Counter
 from pathlib import Path
-from statistics import fmean
 
 from unlearnbench.jobs.executors import InProcess
 from unlearnbench.jobs.options import Options
@@ -47,14 +46,16 @@ def controls(suite):
 
 
 def groups(suite, *methods):
-    for number, method in enumerate(["retrain", *methods]):
-        seeds = cards(suite, [method], seeds=3)
-        by_group = list(zip(*(card.groups for card in seeds), strict=True))
-        if number == 0:
-            yield ["Model", *(one[0].name for one in by_group), "RS"]
-            yield ["original", *(f"{fmean(g.original for g in one):.1f}" for one in by_group), ""]
-        shifts = (f"{fmean(group.shift for group in one):+z.1f}" for one in by_group)
-        yield [method, *shifts, f"{fmean(card.metrics['rs'] for card in seeds):.1f}"]
+    """Each of the references is set against the original of seed 0, which shows the noise."""
+    found = [
+        *cards(suite, ["retrain"], param="seed=0,1,2,3"),
+        *cards(suite, methods or ["original"]),
+    ]
+    yield ["Model", *(group.name for group in found[0].groups), "RS"]
+    yield ["original's accuracy", *(f"{group.original:.1f}" for group in found[0].groups), ""]
+    for card in found:
+        shifts = (f"{group.shift:+z.1f}" for group in card.groups)
+        yield [card.method.label, *shifts, f"{card.metrics['rs']:.1f}"]
 
 
 if __name__ == "__main__":
