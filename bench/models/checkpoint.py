@@ -1,7 +1,7 @@
 """One model's weights in a checkpoint: take them out, and put others in their place."""
 
-import copy
 import re
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from unlearnbench.errors import BenchError
+from unlearnbench.models.beside_weights import Sieve
 from unlearnbench.models.key_matching import (
     Nest,
     Weights,
@@ -19,6 +20,7 @@ from unlearnbench.models.key_matching import (
     weight_sets,
 )
 from unlearnbench.models.pickles import ADVICE, StandIn, inside
+from unlearnbench.system.console import printable
 from unlearnbench.system.hashing import digest
 
 # A loss's class weights and the counters of the profiler `thop` change no prediction.
@@ -35,7 +37,7 @@ class Checkpoint:
     """The weights of `net` in a checkpoint's `content`. `choice` names one of several sets."""
 
     def __init__(self, content: Any, net: nn.Module, where: object, choice: str | None = None):
-        self.content, self.where, wanted = content, where, net.state_dict()
+        self.content, self.where, wanted = content, where, tensors_of(net.state_dict())
         sets = weight_sets(content, wanted)
         if not sets or not sets[0].keys:
             states = (item.state for item in inside(content) if isinstance(item, StandIn))
@@ -43,7 +45,8 @@ class Checkpoint:
                 raise BenchError(f"{where} is a pickled model, which could run code; {ADVICE}")
         if not sets:
             raise BenchError(f"{where} holds no state dict; {ADVICE}")
-        self.chosen = best = sets[0]
+        self.sets, best = sets, sets[0]
+        self.chosen = next((one for one in sets if one.label == choice), best)
         labels = [best.label] + [
             other.label
             for other in sets[1:]
@@ -56,18 +59,29 @@ class Checkpoint:
             if re.search(r"(\b|_)ema(\b|_)", str(key), re.IGNORECASE) and holds_weights(value)
             if not any(one.nest[:1] == (key,) for one in sets)
         ]
-        if len(labels + unreadable) > 1:
-            if choice not in labels:
-                raise BenchError(
-                    f"{where} holds several sets of weights: {', '.join(labels + unreadable)}. Say "
-                    f"which one ships with `weights` (--weights), as {' or '.join(labels)}"
-                )
-            self.chosen = next(one for one in sets if one.label == choice)
+        if len(labels + unreadable) > 1 and self.chosen.label != choice:
+            raise BenchError(
+                f"{where} holds several sets of weights: {', '.join(labels + unreadable)}. Say "
+                f"which one ships with `weights` (--weights), as {' or '.join(labels)}"
+            )
         self.copies = [s for s in sets if s.nest == self.chosen.nest and s is not self.chosen]
         self.weights: Weights = {name: self.chosen[name] for name in self.chosen.keys}
         self.auxiliary: Weights = {}
         self.unmatched: list[str] = []
+        # What `get_extra_state` gives need not be a tensor. A file without it leaves the net's own.
+        self.extra = {k: v for k, v in net.state_dict().items() if k not in wanted}
+        self.extra_keys: list[str] = []
+        self.unexportable: str | None = None  # the reason, if no result could be written
         self._sort_the_rest(wanted)
+
+    def check_choice(self, choice: str | None) -> None:
+        """Raise if `choice` is the name of no set of weights in this file."""
+        if choice and choice != self.chosen.label:
+            labels = " or ".join(dict.fromkeys(one.label for one in self.sets))
+            raise BenchError(
+                f"{self.where} holds no set of weights named {choice!r}; remove `weights` "
+                f"(--weights), or give it as {labels}"
+            )
 
     def _sort_the_rest(self, wanted: Mapping[str, Any]) -> None:
         """Keep unmatched names among the weights, for the model to translate or to refuse."""
@@ -86,6 +100,11 @@ class Checkpoint:
             elif not HARMLESS.fullmatch(name):
                 self.weights[name] = value
                 self.unmatched.append(key)
+        for key, value in children(dict(nested(self.content))[self.chosen.nest]):
+            name = shared + unwrapped(str(key).removeprefix(prefix))
+            if str(key).startswith(prefix) and name in self.extra:
+                self.extra[name] = value
+                self.extra_keys.append(key)
         # safetensors stores tied weights under one of their names.
         tied = {wanted[name].data_ptr(): self.chosen[name] for name in self.chosen.keys}
         for name, value in wanted.items():
@@ -94,7 +113,7 @@ class Checkpoint:
 
     def load_into(self, net: nn.Module) -> None:
         try:
-            net.load_state_dict(self.weights, strict=True)
+            net.load_state_dict(self.weights | self.extra, strict=True)
         except RuntimeError as error:
             causes = " ".join(line.strip()[:200] for line in str(error).splitlines()[1:4])
             names = " ".join(self.weights)
@@ -104,10 +123,12 @@ class Checkpoint:
             if value.isnan().any():
                 raise BenchError(f"{self.where} holds NaN in {name}")
 
-    def state_dict(self, weights: Weights) -> Any:
-        """Return the dictionary that held the weights, with these under the file's names."""
+    def state_dict(self, weights: Weights) -> dict[Any, Any]:
+        """Return the items of the dictionary that held the weights, with these in their place."""
+        if self.unexportable:
+            raise BenchError(f"no result can be exported: {self.unexportable}")
         old = dict(nested(self.content))[self.chosen.nest]
-        new, written = copy.copy(old), set()
+        new, written = dict(old), set()
 
         def put(key: str, value: Tensor) -> None:
             if key not in old:  # it was pruned, and training may have revived some of it
@@ -133,9 +154,9 @@ class Checkpoint:
                 )
             if not set(AUXILIARY).isdisjoint(str(key).split(".")):
                 put(key, torch.zeros_like(old[key]))
-            elif not isinstance(old[key], Tensor) and holds_weights(old[key]):
-                del new[key]
-            elif holds_weights(old[key]):
+            elif holds_weights(old[key]) and (
+                isinstance(old[key], Tensor) or key in self.extra_keys
+            ):
                 raise BenchError(
                     f"{self.where} holds {key} among the model's weights, and that could keep what "
                     "is to be forgotten; save the state dict of the classifier alone"
@@ -144,24 +165,37 @@ class Checkpoint:
 
     def tensors_only(self, weights: Weights) -> Weights:
         """Return what a safetensors file can hold of `state_dict(weights)`."""
-        return {k: v for k, v in self.state_dict(weights).items() if isinstance(v, Tensor)}
+        kept, nest = tensors_of(self.state_dict(weights)), self.chosen.nest
+        left_out = [
+            (*place, key)
+            for place, value in nested(self.content)
+            if place == nest[: len(place)]
+            for key, _ in children(value)
+            if (key not in kept if place == nest else key != nest[len(place)])
+        ]
+        name_left_out(left_out, "safetensors holds the weights alone")
+        return kept
 
     def replaced(self, weights: Weights) -> Any:
         """Return the whole content with these weights, and with no optimiser or other copy."""
+        sieve, nest = Sieve([one.nest for one in self.sets]), self.chosen.nest
+        items = self.state_dict(weights)
+        beside = {key: value for key, value in items.items() if not isinstance(value, Tensor)}
+        items = sieve.kept(beside, nest) | tensors_of(items)
+        new = sieve.refilled(dict(nested(self.content))[nest], items, nest)
+        content = sieve.replaced(self.content, nest, new)
+        name_left_out(sieve.left_out, "they could keep what was forgotten")
+        return content
 
-        def rebuilt(value: Any, nest: Nest) -> Any:
-            if not nest:
-                return self.state_dict(weights)
-            kept = {
-                key: rebuilt(child, nest[1:]) if key == nest[0] else child
-                for key, child in children(value)
-                if key == nest[0] or not holds_weights(child)
-            }
-            if isinstance(value, Mapping):
-                return kept
-            return type(value)(kept.get(place) for place in range(len(value)))
 
-        return rebuilt(self.content, self.chosen.nest)
+def name_left_out(places: list[Nest], reason: str) -> None:
+    if places:
+        names = ", ".join(".".join(map(str, place)) for place in places)
+        print(printable(f"left out of the export, since {reason}: {names}"), file=sys.stderr)
+
+
+def tensors_of(state: Mapping[str, Any]) -> Weights:
+    return {name: value for name, value in state.items() if isinstance(value, Tensor)}
 
 
 def equal(one: Tensor, other: Tensor) -> bool:
@@ -170,6 +204,6 @@ def equal(one: Tensor, other: Tensor) -> bool:
 
 def weights_digest(weights: Mapping[str, Tensor]) -> str:
     """Digest the values, so that the file's format and its prefixes do not matter."""
-    state = sorted(weights.items())
+    state = sorted(tensors_of(weights).items())
     raw = (value.flatten().contiguous().view(torch.uint8).numpy().tobytes() for _, value in state)
     return digest([name for name, _ in state], *map(digest, raw))

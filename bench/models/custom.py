@@ -27,6 +27,7 @@ from unlearnbench.models.headless import (
     linear_at,
     resize_heads,
     try_channels_last,
+    with_linear_outputs,
 )
 from unlearnbench.models.key_matching import Weights
 from unlearnbench.models.libraries import NetSource
@@ -51,6 +52,7 @@ class CustomArchitecture:
 
     def __init__(self, source: NetSource, layers: Layers, inputs: Mapping[str, Any], path: Path):
         self.source, self.layers, self.name = source, layers, source.name
+        self.original_path = path
         with isolated(0), torch.no_grad():
             self.blank = source.build().cpu().eval()
             if type(self.blank).__name__ in ("GoogLeNet", "Inception3"):
@@ -92,14 +94,13 @@ class CustomArchitecture:
         raise BenchError(f"{self.name} fails on {height}x{width} RGB images: {causes[0]}")
 
     def _find_layers(self, ran: list[str]) -> None:
-        head, middle, layers = (
-            self.layers.head,
-            self.layers.middle,
-            dict(self.blank.named_modules()),
-        )
+        head, middle = self.layers.head, self.layers.middle
+        layers = dict(self.blank.named_modules(remove_duplicate=False))
         for key, name in ("head", head), ("middle", middle):
             if name and name not in layers:
                 raise unknown(f"{key} layer", name, layers, self.name)
+        # A layer with several names is listed in `ran` under its first.
+        head = head and next(name for name in layers if layers[name] is layers[head])
         linear = [name for name in ran if isinstance(layers[name], nn.Linear)]
         if not linear or (head and head not in linear):
             raise BenchError(f"{self.name} must end in an nn.Linear, its head")
@@ -131,7 +132,17 @@ class CustomArchitecture:
         found = Checkpoint(content, net, where, self.layers.weights)
         with isolated(0):
             resize_heads(net, self.heads, found.weights)
-        return net, Checkpoint(content, net, where, self.layers.weights)
+        found = Checkpoint(content, net, where, self.layers.weights)
+        if where == self.original_path:  # a file that is compared with it may be laid out otherwise
+            found.check_choice(self.layers.weights)
+        for name in self.heads:
+            if not isinstance(linear_at(net, name).weight, nn.Parameter):
+                found.unexportable = (
+                    f"{self.name} computes the weight of its head {name!r} from other tensors, as "
+                    "`weight_norm` and `spectral_norm` do; remove that from the head, and save the "
+                    "checkpoint again"
+                )
+        return net, found
 
     def read(self, files: CheckpointFiles) -> tuple[nn.Module, Weights]:
         """Return the user's own net with these weights, and the auxiliary weights that it lacks."""
@@ -153,17 +164,34 @@ class CustomArchitecture:
     def classifier(self, net: nn.Module, where: object) -> Classifier:
         """Take `net` apart into the one model shape, and check that its outputs stay the same."""
         with isolated(0), torch.no_grad():
-            expected, head = net(self.inputs(self.examples)), joined_head(net, self.heads)
+            expected, by_layer = with_linear_outputs(net, self.inputs(self.examples))
+            head = joined_head(net, self.heads)
             if self.middle:
                 mark_middle(net.get_submodule(self.middle))
             normalize = copy.deepcopy(self.normalize)
             encoder = Headless(normalize, net, self.heads, self.preprocess.shape)
-            try_channels_last(encoder, self.examples)
+            try:
+                try_channels_last(encoder, self.examples)
+            except Exception as error:  # the user's own code, which ran while it had its head
+                raise BenchError(
+                    f"{self.name} fails once its head {self.heads[-1]!r} is replaced "
+                    f"({type(error).__name__}: {error}); `forward` must only call the head, and "
+                    "reach it as a submodule"
+                ) from error
             model = Classifier(encoder, head)
             if not gives(expected, model.eval()(self.examples)):
+                others = [
+                    n for n in by_layer if n not in self.heads and gives(expected, by_layer[n])
+                ]
+                cause = (
+                    f"they are those of {others[-1]!r}, so name that layer with `head`"
+                    if others
+                    else "it does more than a linear layer at its end, such as dividing by a "
+                    "temperature. Give an architecture that returns the layer's plain output"
+                )
                 raise BenchError(
                     f"with {where}, the outputs of {self.name} are not those of its layer "
-                    f"{self.heads[-1]!r}, nor their softmax; name its linear head with `head`"
+                    f"{self.heads[-1]!r}, nor their softmax; {cause}"
                 )
         return model
 

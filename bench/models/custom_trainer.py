@@ -1,5 +1,6 @@
 """Retrained references from a user's training function, made when needed and cached."""
 
+import copy
 import filecmp
 import json
 import shutil
@@ -19,7 +20,9 @@ from torch.utils.data import Dataset
 
 from unlearnbench.data.training_data import TrainingData
 from unlearnbench.errors import BenchError
+from unlearnbench.models.checkpoint import Checkpoint
 from unlearnbench.models.custom_format import CustomFormat
+from unlearnbench.models.export import close
 from unlearnbench.models.files_read import files_read
 from unlearnbench.models.function_digest import source_digest, state_digest
 from unlearnbench.models.headless import resize_heads
@@ -103,7 +106,9 @@ class CustomTrainer:
                 "None; is `return model` missing?" if trained is None else type(trained).__name__
             )
             raise BenchError(f"the trainer must return the trained model, but returned {found}")
-        _, held = self.models.architecture.checkpoint(trained.state_dict(), RESULT)
+        net, held = self.models.architecture.checkpoint(trained.state_dict(), RESULT)
+        if held.extra:
+            self._check_extra_state(net, held)
         weights = {name: value.cpu().contiguous().clone() for name, value in held.weights.items()}
         save_file(weights, path)
         try:
@@ -116,6 +121,21 @@ class CustomTrainer:
         names = (f.relative_to(self.folder) if f.is_relative_to(self.folder) else f for f in inputs)
         states = {str(name): state_of_file(self.folder / name) for name in names}
         save_file(weights, path, {"made": json.dumps([values, seconds, states])})
+
+    @torch.no_grad()
+    def _check_extra_state(self, net: nn.Module, held: Checkpoint) -> None:
+        """Raise if the outputs depend on trained state that is no tensor, and so is not cached."""
+        architecture, bare = self.models.architecture, copy.deepcopy(net)
+        held.load_into(net)
+        bare.load_state_dict(held.weights, strict=False)
+        one, other = (
+            architecture.classifier(n, RESULT)(architecture.examples) for n in (net, bare)
+        )
+        if not close(one, other):
+            raise BenchError(
+                f"{RESULT} needs what `get_extra_state` returns, and only tensors are cached; "
+                "keep that state in a buffer, or give the reference as a checkpoint"
+            )
 
     def _reference(self, seed: int) -> tuple[LazyModel, float]:
         key = digest(self.key, seed)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from unlearnbench.errors import BenchError
-from unlearnbench.models.checkpoint import Checkpoint
+from unlearnbench.models.checkpoint import Checkpoint, tensors_of
 from unlearnbench.models.classifier import Classifier
 from unlearnbench.models.headless import linear
 from unlearnbench.models.key_matching import Weights
@@ -34,10 +34,10 @@ def evaluating(model: nn.Module) -> Iterator[None]:
 
 def encoder_weights(result: Classifier, level: str, original: LazyModel) -> Weights:
     """Return the weights that the method could train, under their names in the user's net."""
-    state = {name: value.cpu() for name, value in result.encoder.state_dict().items()}
+    state = {name: value.cpu() for name, value in tensors_of(result.encoder.state_dict()).items()}
     part = original.model.encoder if level == "all" else nn.Identity()
     part = original.halves[1] if level == "last-block" else part
-    wanted = part.state_dict()
+    wanted = tensors_of(part.state_dict())
     found = Checkpoint(state, part, "the result").weights if state and wanted else state
     shapes = [{name: value.shape for name, value in one.items()} for one in (found, wanted)]
     if changed := sorted(name for name, _ in shapes[0].items() ^ shapes[1].items()):

@@ -1,6 +1,7 @@
 """Split a user's net into an encoder and a linear head, without changing its code."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 
 import torch
 from torch import Tensor, nn
@@ -47,7 +48,11 @@ class Headless(nn.Module):
         super().__init__()
         self.normalize, self.net, self.heads, self.input_shape = normalize, net, heads, shape
         for name in heads:
-            net.set_submodule(name, Tap(linear_at(net, name).out_features))
+            head = linear_at(net, name)
+            tap = Tap(head.out_features)
+            for alias, layer in list(net.named_modules(remove_duplicate=False)):
+                if layer is head:
+                    net.set_submodule(alias, tap)
 
     def forward(self, images: Tensor) -> Tensor:
         inputs = self.normalize(images)
@@ -84,6 +89,20 @@ def layers_in_order(net: nn.Module, inputs: Tensor) -> list[str]:
     if ran and ran[-1][1] == 3 * len(inputs):
         raise ValueError("it gives three outputs for each image")
     return [name for name, _ in ran]
+
+
+def with_linear_outputs(net: nn.Module, inputs: Tensor) -> tuple[object, dict[str, Tensor]]:
+    """Return the net's output, and that of each of its linear layers."""
+    outputs: dict[str, Tensor] = {}
+    with ExitStack() as hooks:
+        for name, layer in net.named_modules():
+            if isinstance(layer, nn.Linear):
+                hooks.enter_context(
+                    layer.register_forward_hook(
+                        lambda _, __, out, name=name: outputs.update({name: out.clone()})
+                    )
+                )
+        return net(inputs), outputs
 
 
 def linear_at(net: nn.Module, name: str) -> nn.Linear:

@@ -5,6 +5,7 @@ or a training configuration beside the weights. Each of those is given a stand-i
 object's data and does nothing. Writing puts the class's name back.
 """
 
+import copy
 import copyreg
 import pickle
 import re
@@ -32,6 +33,7 @@ USUAL = ["argparse.Namespace", "collections.defaultdict", "numpy.dtype", "numpy.
     for name in ("scalar", "_reconstruct")
 ]
 ADVICE = "save `model.state_dict()` instead"
+ORIGIN = "_stands_in_for"
 
 
 class StandIn(list[Any]):
@@ -41,6 +43,7 @@ class StandIn(list[Any]):
     arguments: tuple[Any, ...]
     called = False
     state: Any = None
+    entries: Mapping[Any, Any] | None = None  # a dictionary's, while it is written
 
     def __new__(cls, *arguments: Any) -> Self:
         instance = super().__new__(cls)
@@ -57,16 +60,47 @@ class StandIn(list[Any]):
         self.state = state
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        rest = self.state, iter(self), iter(self.entries.items()) if self.entries else None
         if self.called:
-            return type(self), self.arguments, self.state, iter(self)
-        return vars(copyreg)["__newobj__"], (type(self), *self.arguments), self.state, iter(self)
+            return type(self), self.arguments, *rest
+        return vars(copyreg)["__newobj__"], (type(self), *self.arguments), *rest
 
 
-def stand_in(name: str) -> Any:
-    """Return the stand-in for a name. PyTorch sets items only on dictionaries that it knows."""
-    if re.search("(dict|cfgnode|munch)$", name, re.IGNORECASE):
-        return type("Dictionary", (), {"__new__": lambda *_: OrderedDict()})
-    return type("StandIn", (StandIn,), {"name": name})
+class Attributes(dict[str, Any]):
+    """The `__dict__` of a dictionary that stands in. PyTorch gives it the object's state."""
+
+    def update(self, state: Any) -> None:  # type: ignore[override]
+        self[ORIGIN].state = state
+
+
+def stand_in(name: str, is_dictionary: bool) -> Any:
+    """Return the stand-in for a name.
+
+    PyTorch sets items only on dictionaries that it knows. So a dictionary of another class is read
+    as an `OrderedDict`, and an attribute holds the stand-in for all of it but its items.
+    """
+    kind = type(f"StandIn[{name}]", (StandIn,), {"name": name})
+
+    def dictionary(origin: StandIn) -> OrderedDict[Any, Any]:
+        items: OrderedDict[Any, Any] = OrderedDict()
+        items.__dict__ = Attributes({ORIGIN: origin})
+        return items
+
+    class Called(type):
+        def __call__(cls, *arguments: Any) -> Any:
+            return dictionary(kind(*arguments))
+
+    def new(_: type, *arguments: Any) -> Any:
+        return dictionary(StandIn.__new__(kind, *arguments))
+
+    return (
+        Called("Dictionary", (StandIn,), {"name": name, "__new__": new}) if is_dictionary else kind
+    )
+
+
+def origin_of(value: Any) -> StandIn | None:
+    """Return the stand-in for the class and attributes of a dictionary, if it has one."""
+    return getattr(value, ORIGIN, None) if isinstance(value, OrderedDict) else None
 
 
 def inside(value: Any) -> Iterator[Any]:
@@ -78,8 +112,25 @@ def inside(value: Any) -> Iterator[Any]:
             yield item
             if isinstance(item, StandIn):
                 waiting += [item.arguments, item.state]
+            if (origin := origin_of(item)) is not None:
+                waiting.append(origin)
             if isinstance(item, Mapping | list | tuple):
                 waiting += item.values() if isinstance(item, Mapping) else item
+
+
+def load_with_stand_ins(path: Path, names: list[str]) -> Any:
+    """Read the file, and start again whenever one more name turns out to be a dictionary's."""
+    dictionaries: set[str] = set()
+    while True:
+        stand_ins = [(stand_in(name, name in dictionaries), name) for name in names]
+        try:
+            with torch.serialization.safe_globals([*stand_ins]), path.open("rb") as file:
+                return torch.load(file, map_location="cpu", weights_only=True)
+        except pickle.UnpicklingError as error:
+            found = re.search(r"Can only SETITEM.*StandIn\[(.+)\]", str(error))
+            if not found or found[1] in dictionaries:
+                raise
+            dictionaries.add(found[1])
 
 
 def load_pickle(path: Path) -> Any:
@@ -92,11 +143,7 @@ def load_pickle(path: Path) -> Any:
             names = torch.serialization.get_unsafe_globals_in_checkpoint(path)
         if dangerous := sorted(filter(RUNS_CODE.fullmatch, names)):
             raise BenchError(f"{path} asks to run {dangerous[0]}, so it is refused")
-        with (
-            torch.serialization.safe_globals([(stand_in(name), name) for name in names]),
-            path.open("rb") as file,
-        ):
-            return torch.load(file, map_location="cpu", weights_only=True)
+        return load_with_stand_ins(path, names)
     except BenchError:
         raise
     except Exception as error:  # a damaged file can raise nearly anything
@@ -119,6 +166,16 @@ def cause_of(message: str, path: Path) -> str:
 
 
 class Pickler(pickle._Pickler):
+    def __init__(self, *arguments: Any, **options: Any):
+        super().__init__(*arguments, **options)
+        self.restored: dict[int, StandIn] = {}
+
+    def save(self, obj: Any, save_persistent_id: bool = True) -> None:
+        if (origin := origin_of(obj)) is not None:
+            whole = self.restored.setdefault(id(obj), copy.copy(origin))
+            whole.entries, obj = obj, whole
+        super().save(obj, save_persistent_id)  # type: ignore[misc]
+
     def save_global(self, obj: Any, name: str | None = None) -> None:
         if isinstance(obj, type) and issubclass(obj, StandIn):
             module, _, attribute = obj.name.rpartition(".")

@@ -2,6 +2,8 @@
 
 import copy
 import json
+from argparse import Namespace
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -149,3 +151,133 @@ def test_another_network_among_the_weights_is_refused_before_any_method_runs():
     task = task_of(weights | {"teacher.weight": torch.ones(4, 9)})
     with pytest.raises(BenchError, match=r"teacher\.weight.*could keep"):
         task.models.check_output(Path("after.pt"))
+
+
+def exported(task, level="all"):
+    result, expected = changed(task, level)
+    task.models.save(result, level, Path("after.pt"))
+    return torch.load("after.pt", weights_only=False), expected
+
+
+def test_the_named_set_is_exported_even_if_another_equals_it(capsys):
+    weights = Net().state_dict()
+    after, expected = exported(task_of({"model": weights, "best": weights}, weights="best"))
+    assert torch.allclose(logits_of(after["best"]), expected, atol=1e-4)
+    assert capsys.readouterr().err.endswith("forgotten: model\n")
+
+
+def test_only_the_original_must_hold_the_named_set():
+    with pytest.raises(BenchError, match=r"no set of weights named 'ema'.*as model"):
+        task_of({"model": Net().state_dict()}, weights="ema")
+    torch.save(plain := Net().state_dict(), "plain.pt")
+    models = task_of({"ema": Net().state_dict()}, weights="ema").models
+    assert models.native(Path("plain.pt")).fc.weight.equal(plain["fc.weight"])
+
+
+class Mirrored(dict):
+    """Holds each item as an attribute too, as EasyDict does."""
+
+    def __init__(self, **items):
+        super().__init__(items)
+        vars(self).update(items)
+
+
+class Slotted(dict):
+    __slots__ = ("note",)
+
+
+def test_settings_keep_their_class_and_lose_only_their_matrices(capsys):
+    slotted, matrix = Slotted(rate=1), torch.ones(4, 4)
+    slotted.note = "kept"
+    content = Mirrored(
+        model=Mirrored(**Net().state_dict()),
+        meta=Mirrored(classes=["a"], confusion=matrix),
+        args=Namespace(rate=2, centres=matrix),
+        history=defaultdict(list, loss=[1.0]),
+        slotted=slotted,
+        teacher=nn.Linear(3, 3).state_dict(),
+    )
+    after, expected = exported(task_of(content))
+    assert type(after) is type(after.model) is type(after.meta) is Mirrored
+    for weights in after["model"], vars(after.model):
+        assert torch.allclose(logits_of(weights), expected, atol=1e-4)
+    assert after["meta"] == vars(after.meta) == {"classes": ["a"]}
+    assert after["args"] == Namespace(rate=2)
+    assert (after["history"]["loss"], after["history"]["new"]) == ([1.0], [])
+    assert (after["slotted"], after["slotted"].note) == ({"rate": 1}, "kept")
+    assert "teacher" not in after | vars(after)
+    assert capsys.readouterr().err.endswith(": meta.confusion, args.centres, teacher\n")
+
+
+def test_safetensors_names_what_it_cannot_hold(capsys):
+    task = task_of({"epoch": 3, "model": Net().state_dict()})
+    task.models.save(changed(task)[0], "all", Path("after.safetensors"))
+    assert capsys.readouterr().err.endswith("alone: epoch\n")
+
+
+class Aliased(Net):
+    def __init__(self):
+        super().__init__()
+        self.whole = nn.Sequential(self.features, nn.Flatten(), self.fc)
+
+    def forward(self, x):
+        return self.whole(x)
+
+
+class WithState(Net):
+    gain = 1
+
+    def get_extra_state(self):
+        return {"gain": self.gain}
+
+    def set_extra_state(self, state):
+        self.gain = state["gain"]
+
+    def forward(self, x):
+        return super().forward(self.gain * x)
+
+
+@pytest.mark.parametrize("level", ["head", "last-block", "all"])
+@pytest.mark.parametrize(
+    ("kind", "head"), [(Aliased, None), (Aliased, "whole.2"), (WithState, None)]
+)
+def test_a_net_may_have_aliases_and_extra_state(kind, head, level):
+    (net := kind().eval()).gain = 3
+    task = task_of(net.state_dict(), architecture=kind, head=head)
+    assert torch.allclose(task.models.original(0).model(IMAGES), net(2 * IMAGES - 1), atol=1e-4)
+    after, expected = exported(task, level)
+    assert torch.allclose(logits_of(after, kind()), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("wrap", [nn.utils.parametrizations.weight_norm, nn.utils.spectral_norm])
+def test_a_head_with_a_computed_weight_is_refused_before_any_method_runs(wrap):
+    def make():
+        wrap((net := Net()).fc)
+        return net
+
+    task = task_of(make().state_dict(), architecture=make)
+    with pytest.raises(BenchError, match="computes the weight of its head 'fc'"):
+        task.models.check_output(Path("after.pt"))
+
+
+class Tempered(Net):
+    def forward(self, x):
+        return super().forward(x) / 2
+
+
+class WithProbe(Net):
+    def __init__(self):
+        super().__init__()
+        self.probe = nn.Linear(4, 4)
+
+    def forward(self, x):
+        self.probe(logits := super().forward(x))
+        return logits
+
+
+@pytest.mark.parametrize(
+    ("kind", "cause"), [(Tempered, "temperature"), (WithProbe, "of 'fc', so name")]
+)
+def test_outputs_that_are_not_the_heads_get_their_true_cause(kind, cause):
+    with pytest.raises(BenchError, match=cause):
+        task_of(kind().state_dict(), architecture=kind)
