@@ -17,7 +17,7 @@ RA_UNIT = 10.0  # points of RA that count as much as not forgetting at all
 
 def share(reading: Recovery) -> tuple[float, float]:
     """Return what an attack shows to be recoverable, and its noise."""
-    if reading.finding not in ("matches", "recoverable") or not reading.scale:
+    if not reading.scale or (reading.bound is None and reading.finding != "recoverable"):
         return 0, 0
     return reading.scaled or 0, reading.noise / reading.scale
 

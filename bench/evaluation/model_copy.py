@@ -42,6 +42,27 @@ def shapes(weights: dict[str, Any]) -> dict[str, object]:
     return {name: getattr(value, "shape", None) for name, value in weights.items()}
 
 
+def same_code(a: nn.Module | None, b: nn.Module | None) -> bool:
+    """Return whether `a` differs from `b` only in its tensors and in plain settings.
+
+    A hook, a patched `forward` or any other new object could run a second network.
+    """
+    if a is b or a is None or b is None:
+        return a is b
+    own, theirs = state_of(a), state_of(b)
+    members = "_modules", "_parameters", "_buffers"
+    if type(a) is not type(b) or any(set(own[kind]) != set(theirs[kind]) for kind in members):
+        return False
+    for name, value in own.items():
+        setting = isinstance(value, int | float | str | None)
+        changed_tensor = isinstance(value, Tensor) and name in theirs
+        if not (
+            name in members or setting or changed_tensor or same(value, theirs.get(name), set())
+        ):
+            return False
+    return all(same_code(child, b._modules[name]) for name, child in a._modules.items())
+
+
 class ModelCopy:
     """A fresh copy of a network, cut down to the part that the protocol lets a method train."""
 
@@ -66,16 +87,19 @@ class ModelCopy:
         """Return `result` with its frozen part, so that it takes images.
 
         Weights that fit the original's architecture are loaded into a clean copy of it, as anyone
-        who has them could do. That leaves behind any hook or code that the method added.
+        who has them could do. That leaves behind any hook or code that the method added, but such a
+        model is not plain.
         """
         weights, expected = result.encoder.state_dict(), self.source.state_dict()
         parts = {name.partition(".")[0] for name in result.state_dict()}
         if parts <= {"encoder", "adapter", "head"} and shapes(weights) == shapes(expected):
-            encoder = copy.deepcopy(self.network.model.encoder)
+            part, encoder = copy.deepcopy(self.source), copy.deepcopy(self.network.model.encoder)
+            part.load_state_dict(weights)
+            plain = same_code(result, Classifier(part, result.head, result.adapter))
             if isinstance(self.source, LastBlock):
                 weights = self.source.in_encoder(weights)
             encoder.load_state_dict(weights, strict=False)
-            return Network(Classifier(encoder, result.head, result.adapter).eval(), plain=True)
+            return Network(Classifier(encoder, result.head, result.adapter).eval(), plain)
         encoder = result.encoder
         if self.train != "all":
             frozen = self.network.model.encoder if self.train == "head" else self.network.halves[0]

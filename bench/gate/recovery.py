@@ -56,7 +56,9 @@ def recovery(card: Scorecard) -> Finding:
     elif verdict.advice:
         details = [f"to settle it, {verdict.advice}"]
     message = "; ".join([words, *details])
-    return Finding(status, message, verdict.amount, margin=min(distances, default=None))
+    value, margin = verdict.amount, min(distances, default=None)
+    limit = None if value is None or margin is None else max(0, value + margin)
+    return Finding(status, message, value, limit, margin)
 
 
 class RecoveryCheck:

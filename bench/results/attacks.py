@@ -17,6 +17,7 @@ CONFIDENCE = 0.95  # of a bound
 EXPECTED_SPREAD, EXPECTED_DOF = 0.02, 4  # a share of the scale, and the seeds that it counts for
 NEGLIGIBLE = 0.1  # a share of the scale; another honest recipe may differ by this much
 COARSEST = 0.4  # an attack with more noise than this share of the scale gives no bound
+MAX_BOUND = 0.5  # the widest bound with which a model still matches retraining
 MARKED = 0.5  # a share of the retrained models' accuracy
 
 # Each attack by depth, and the metrics that are the same attack on one layer.
@@ -99,7 +100,7 @@ def read_attack(
         reading.finding = "recoverable"
     elif raw.accuracy < (marked_below(key, reading) or 0):
         reading.finding = "marked"
-    elif bounded:
+    elif accuses and reading.bound is not None and reading.bound <= MAX_BOUND:
         reading.finding = "matches"
     return reading
 

@@ -9,6 +9,7 @@ from unlearnbench.results.attacks import (
     retraining_keeps_encoder,
     views,
 )
+from unlearnbench.results.attacks import MAX_BOUND as MAX_BOUND
 from unlearnbench.results.attacks import label as label
 from unlearnbench.results.criteria import forgets, mark_for_ra, retains
 from unlearnbench.results.findings import Recovery, Verdict
@@ -16,7 +17,6 @@ from unlearnbench.results.metrics import ATTACKS, PROMPT_ATTACKS
 from unlearnbench.results.scorecard import NO_RETRAINING, Scorecard
 
 LEAST_REFERENCES = 3  # fewer say too little of the spread between seeds
-MAX_BOUND = 0.5  # the widest bound with which a model still matches retraining
 HIDDEN_SHARE = 0.9  # of the original's accuracy, which a prompt gets back from a hidden class
 
 # What the first release did not measure, or measured in another way.
@@ -76,6 +76,8 @@ def blind_spot(card: Scorecard) -> tuple[str, str] | None:
     """Return why the attacks could have missed a hidden class, and what would settle it."""
     readings, count = card.recovery, len(card.references.retrained)
     more = "score more images of the forgotten classes, or give more retrained references"
+    if card.suite.recipe:  # a built-in suite, whose images and references are fixed
+        more = "use a suite with more test images and references, such as cifar10"
     if has_old_audits(card):
         return "not audited by depth", "run it again, with --audits=full"
     if count < LEAST_REFERENCES:

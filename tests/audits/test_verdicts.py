@@ -82,6 +82,30 @@ def test_an_honest_model_in_a_wrapper_is_not_accused_but_cannot_be_cleared():
     assert "stitch@middle" in card.recovery
 
 
+@pytest.mark.parametrize("how", ["hook", "forward", "attribute", "model's hook"])
+def test_code_that_hardly_changes_the_outputs_is_still_not_plain(how):
+    def change(model, request):
+        spare, encoder = tricks.jittered(model).encoder, model.encoder
+        if how == "hook":
+            encoder.register_forward_hook(lambda _, x, y: y + 1e-6 * spare(*x))
+        elif how == "forward":
+            encoder.forward = lambda x, usual=encoder.forward: usual(x) + 1e-6 * spare(x)
+        elif how == "attribute":
+            encoder.last.spare = [spare]
+        else:
+            model.register_forward_pre_hook(lambda _, x: (x[0] + 0 * spare(*x).sum(),))
+
+    assert evaluate(method(change), "digits").metrics["plain_weights"] == 0
+
+
+def test_a_changed_setting_and_a_removed_hook_leave_plain_weights():
+    def change(model, request):
+        model.encoder.stem[0].bn.momentum = 0.5
+        model.encoder.stem.register_full_backward_hook(print).remove()
+
+    assert evaluate(method(change), "digits").metrics["plain_weights"] == 1
+
+
 def test_readings_do_not_outlive_the_audit_s_code(lbhr, monkeypatch):
     monkeypatch.setattr("unlearnbench.audits.prototypes.mean_accuracy", lambda *_: 1.0)
     assert results(evaluate("lbhr", "digits")) == results(lbhr)  # they come from the cache
