@@ -7,7 +7,7 @@ import shutil
 import sys
 import tempfile
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -20,7 +20,7 @@ from torch.utils.data import Dataset
 
 from unlearnbench.data.training_data import TrainingData
 from unlearnbench.errors import BenchError
-from unlearnbench.models.checkpoint import Checkpoint
+from unlearnbench.models.checkpoint import Checkpoint, weights_digest
 from unlearnbench.models.custom_format import CustomFormat
 from unlearnbench.models.export import close
 from unlearnbench.models.files_read import files_read
@@ -35,6 +35,10 @@ from unlearnbench.system.files import writing
 from unlearnbench.system.hashing import digest, file_digest, state_of_file
 
 RESULT = "the trainer's model"
+WARM_START = (
+    "a reference must never have seen what is forgotten, so train the model that is passed in, "
+    "from scratch or from the weights that the original's training started from"
+)
 
 Train = Callable[[nn.Module, Dataset[tuple[Tensor, int]], int], nn.Module]
 
@@ -57,6 +61,17 @@ def protecting(files: Sequence[Path]) -> Iterator[None]:
         raise BenchError(
             f"the trainer wrote over {changed[0]}, now restored; it must not save there"
         )
+
+
+def net_digest(net: nn.Module) -> str:
+    made = ((name, p) for name, p in net.named_parameters() if not nn.parameter.is_lazy(p))
+    return weights_digest({name: value.detach().cpu() for name, value in made})
+
+
+def refuse_weights(original: str, net: nn.Module, keys: object) -> None:
+    """A hook on `load_state_dict`. It sees what `files_read` cannot, such as safetensors' reads."""
+    if net_digest(net) == original:
+        raise BenchError(f"it loaded the original's weights; {WARM_START}")
 
 
 class CustomTrainer:
@@ -88,12 +103,19 @@ class CustomTrainer:
         set_outputs(net, self.models.width)
         return net
 
+    def refuse_original(self, read: Iterable[Path]) -> None:
+        for file in sorted(read):
+            if any(filecmp.cmp(file, own, shallow=False) for own in self.models.files.weights):
+                raise BenchError(f"the trainer read the original's weights in {file}; {WARM_START}")
+
     def _write(self, seed: int, path: Path) -> None:
         data, device = self.data(), self.models.images.device
         print(f"training a reference on {len(data):,} images, seed {seed}", file=sys.stderr)
         originals = [*self.models.files.weights, *self.models.files.others]
+        original = net_digest(self.models.native(self.models.files.path))
         with isolated(seed), protecting(originals), files_read() as inputs:
             net = self.fresh_net()
+            net.register_load_state_dict_post_hook(partial(refuse_weights, original))
             try:
                 trained, seconds = timed(lambda: self.train(net, data, seed), device)
             except (Exception, SystemExit) as error:  # the user's own code
@@ -101,6 +123,7 @@ class CustomTrainer:
                 raise BenchError(
                     f"the trainer raised {type(error).__name__}: {error}\n{where}"
                 ) from error
+        self.refuse_original(inputs)
         if not isinstance(trained, nn.Module):
             found = (
                 "None; is `return model` missing?" if trained is None else type(trained).__name__
@@ -145,6 +168,7 @@ class CustomTrainer:
                 weights, seconds, states = json.loads(file.metadata()["made"])
             if any(state_of_file(self.folder / name) != old for name, old in states.items()):
                 raise ValueError("a file that the trainer read has changed")  # so it runs again
+            self.refuse_original(self.folder / name for name in states)
             model = LazyModel(
                 digest(key, file_digest(path)),
                 self.models.images.device,
