@@ -6,7 +6,7 @@ from pathlib import Path
 
 from unlearnbench.cli.executor_flags import add_executor_flags, chosen_executor
 from unlearnbench.cli.tune import SHARED_FLAGS, add_budget_flags
-from unlearnbench.errors import BenchError, MethodError
+from unlearnbench.errors import BenchError, MethodError, NotApplicable
 from unlearnbench.jobs.options import add_flags, given_flags
 from unlearnbench.jobs.plan import Plan
 from unlearnbench.jobs.project import make_options
@@ -40,6 +40,9 @@ def run(arguments: argparse.Namespace) -> int:
     command = shlex.join(["unlearnbench", *map(public_word, arguments.words)])
     try:
         summary, _ = Unlearning(plan, output, command, strict, budget, show_progress).run()
+    except NotApplicable as error:
+        named = str(error).startswith(method := plan.jobs[0].method)
+        raise NotApplicable(error if named else f"{method} does not apply: {error}") from error
     except MethodError as error:
         print(
             f"ERROR: {error}", f"RED: the method could not run; {output} was not written", sep="\n"

@@ -1,12 +1,16 @@
 """The options of a run. pytest, the command line, `pyproject.toml` and Python all use these."""
 
+import argparse
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, Self, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from unlearnbench.system.files import starts_with
 from unlearnbench.system.validation import Names, Texts
+
+SUMMARY_START = "## unlearnbench: "
 
 
 def option(default: Any, metavar: str, help: str, **limits: Any) -> Any:
@@ -58,6 +62,18 @@ class Options(BaseModel):
             raise ValueError("give only one of --forget, --forget-images and --forget-subjects")
         return self
 
+    @model_validator(mode="after")
+    def summary_replaces_only_a_summary(self) -> Self:
+        if not (path := self.summary):
+            return self
+        if self.save_baseline and path.resolve() == self.save_baseline.resolve():
+            raise ValueError(f"--summary and --save-baseline both name {path}")
+        if path.is_file() and path.stat().st_size and not starts_with(path, SUMMARY_START):
+            raise ValueError(
+                f"--summary would replace {path}, which is no summary; name a new file"
+            )
+        return self
+
     @property
     def named_audits(self) -> list[str]:
         return [name for name in self.audits if name not in ("default", "full")]
@@ -78,6 +94,15 @@ PROTOCOL_FLAGS = (
 )
 
 
+class Once(argparse.Action):
+    """Refuses a second value, where argparse would drop the first."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, flag: str | None = None) -> None:
+        if (first := getattr(namespace, self.dest, None)) not in (None, values):
+            raise argparse.ArgumentError(self, f"it takes one file; join {first} and {values}")
+        setattr(namespace, self.dest, values)
+
+
 def add_flags(add: Callable[..., object], *only: str) -> None:
     """`add` is argparse's `add_argument` or pytest's `addoption`."""
     for name in only or FLAGS:
@@ -87,6 +112,8 @@ def add_flags(add: Callable[..., object], *only: str) -> None:
             how = {"action": "store_true"}
         elif get_origin(field.annotation) is list:
             how["action"] = "append"
+        elif name == "forget_images":
+            how["action"] = Once
         add(f"--{field.alias}", dest=f"ub_{name}", default=None, help=field.description, **how)
 
 

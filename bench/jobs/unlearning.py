@@ -68,6 +68,10 @@ class Unlearning:
                 "one file is written, so give one method and one value of each --param"
             )
         (self.suite,) = self.plan.suites.values()
+        for flag in ("summary", "save-baseline", "scorecards"):
+            other: Path | None = getattr(self.plan.options, flag.replace("-", "_"))
+            if self.output and other and other.resolve().is_relative_to(self.output.resolve()):
+                raise BenchError(f"--{flag} would write to {self.output}, where the weights go")
 
     @contextmanager
     def draft(self, name: str) -> Iterator[Path]:
@@ -129,4 +133,7 @@ class Unlearning:
         summary = run.summary([run.finish(job, JobResult.of(card), save=self.save_scorecard)])
         summary = replace(summary, remarks=self.plan.notes)
         write_outputs(summary, run.gate, run.options)
+        if shipped and not summary.green:  # the checks passed, but something could not be written
+            card.weights = card.weights.model_copy(update={"file": None})
+            summary.results = [run.finish(job, JobResult.of(card), save=self.save_scorecard)]
         return summary

@@ -11,7 +11,7 @@ from unlearnbench.data.batches import Images
 from unlearnbench.errors import BenchError, unknown
 from unlearnbench.models import export, transformers_models
 from unlearnbench.models.checkpoint import weights_digest
-from unlearnbench.models.checkpoint_files import CheckpointFiles, drafting
+from unlearnbench.models.checkpoint_files import TORCH_SUFFIXES, CheckpointFiles, drafting
 from unlearnbench.models.classifier import Classifier
 from unlearnbench.models.custom import CustomArchitecture
 from unlearnbench.models.headless import joined_head, reorder_rows, split_head
@@ -21,6 +21,7 @@ from unlearnbench.runtime.seeding import isolated
 from unlearnbench.system.hashing import digest
 
 CHECKED_IMAGES = 64  # on which an exported model must give the method's outputs
+WEIGHTS_SUFFIXES = (".safetensors", *TORCH_SUFFIXES)
 
 
 class Original:
@@ -44,10 +45,11 @@ class CustomFormat:
         forget: Sequence[int],
         outputs: Sequence[int] = (),
         protected: Sequence[Path] = (),
+        inputs: Sequence[Path] = (),
     ):
         self.architecture, self.files, self.images = original.architecture, original.files, images
         self.classes, self.forget, self.outputs = images.dataset.classes, forget, list(outputs)
-        self.protected, self.width = protected, original.outputs
+        self.protected, self.inputs, self.width = protected, inputs, original.outputs
         self.binary = (self.width, len(self.classes), self.outputs) == (1, 2, [])
         if not self.binary and len(outputs or range(self.width)) != len(self.classes):
             told = "`outputs` lists" if outputs else f"{self.files.path} has"
@@ -104,6 +106,14 @@ class CustomFormat:
     def check_output(self, path: Path) -> None:
         """Raise at once for a path or an original that `save` would refuse whatever the result."""
         self.files.check_output(path, [self.architecture.files(file) for file in self.protected])
+        if path.exists() and any(map(path.samefile, self.inputs)):
+            raise BenchError(f"{path} is an input; name a new one")
+        usual = self.files.path.suffix
+        if not self.files.is_folder and path.suffix not in (usual, *WEIGHTS_SUFFIXES):
+            raise BenchError(
+                f"the output is one file of PyTorch weights, and {path.name} does not name one; "
+                f"name a file such as after{usual or '.pt'}"
+            )
         if not self.architecture.is_transformers(self.files):
             _, found = self.architecture.checkpoint(self.files.read(), self.files.path)
             found.state_dict(found.weights)

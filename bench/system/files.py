@@ -87,6 +87,14 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
         raise BenchError(f"{path} is not UTF-8 text; save it as UTF-8") from error
 
 
+def starts_with(path: Path, text: str) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(len(start := text.encode())) == start
+    except OSError as error:
+        raise BenchError(f"cannot read {path}: {error.strerror}") from error
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))

@@ -111,6 +111,11 @@ class SuiteConfig(BaseModel):
         name = self.architecture if isinstance(self.architecture, str) else ""
         return name.removeprefix("open_clip:") if name.startswith("open_clip:") else None
 
+    @property
+    def data_paths(self) -> list[Path]:
+        images = self.images.values() if isinstance(self.images, dict) else [self.images]
+        return [path for path in (*images, self.labels) if isinstance(path, Path)]
+
     @model_validator(mode="after")
     def is_consistent(self) -> Self:
         library = self.architecture.partition(":")[0] if isinstance(self.architecture, str) else ""

@@ -62,7 +62,9 @@ class CustomModels:
     def __call__(self, images: Images, forget: ForgetSet) -> ModelSet:
         own, scaling = self.own, self.architecture.normalization
         lost = forget if isinstance(forget, Classes) else ()
-        models = CustomFormat(self.original, images, lost, own.outputs, own.retrained)
+        models = CustomFormat(
+            self.original, images, lost, own.outputs, own.retrained, own.data_paths
+        )
         seen = np.isin(images.dataset.splits, ["train", "all"] if self.train else ["train"])
         training = torch.from_numpy(np.flatnonzero(seen))
         found = ModelSet(
@@ -118,11 +120,13 @@ def custom_task(own: SuiteConfig, suite: Suite, setup: TaskOptions) -> Task:
     def models(images: Images, roles: Roles, forget: ForgetSet) -> ModelSet:
         classes = images.dataset.classes
         refuse_duplicates(images.dataset)
-        fixed = own.retrained and own.forget and isinstance(forget, Classes)
-        if fixed and forget != forget_set(own.forget, classes, suite.name):
+        if own.retrained and own.forget and forget != forget_set(own.forget, classes, suite.name):
+            limit = "--forget cannot name other classes"
+            if not isinstance(forget, Classes):
+                limit = f"they are no references for these {forget.kind}; give a `trainer` instead"
             raise BenchError(
                 f"the retrained weights of {suite.name} are for forgetting "
-                f"{', '.join(own.forget)}, so --forget cannot name other classes"
+                f"{', '.join(own.forget)}, so {limit}"
             )
         found = make(images, forget)
         images.augment = ToleratedAugment(

@@ -1,6 +1,8 @@
 """`unlearn`: the file that it writes, and the scorecard of that file."""
 
+import argparse
 import hashlib
+import shutil
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from support import cli, failed, flat, method, tree, write
 from unlearnbench import BenchError, NotApplicable, load_scorecards, unlearn
 from unlearnbench.api import make_plan
 from unlearnbench.jobs import export
+from unlearnbench.jobs.options import Options, add_flags, given_flags
 from unlearnbench.jobs.registry import find_method
 from unlearnbench.jobs.tuning.saved import read_tuned
 from unlearnbench.system.imports import METHODS, is_built_in, registered
@@ -156,3 +159,56 @@ def test_score_keeps_each_retrained_flag(project, weights):
     keys += ['--arguments={"classes": 4}', "--retrained=1.pt", "--retrained=2.pt"]
     cli("score", "before.pt", *keys, code=1)
     assert len(load_scorecards("scorecards")[0].references.retrained) == 2
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--output=own.toml"], "does not name one"),
+        (["--output=images/ant/0.png"], "does not name one"),
+        (["--output=after.onnx"], "does not name one"),
+        (["--output=out/"], "does not name one"),
+        (["--output=a.pt", "--summary=before.pt"], "is no summary"),
+        (["--output=a.pt", "--summary=own.toml"], "is no summary"),
+        (["--output=a.pt", "--summary=./a.pt"], "where the weights go"),
+        (["--output=a.pt", "--save-baseline=a.pt"], "where the weights go"),
+    ],
+)
+def test_no_output_replaces_an_input_or_another_output(project, words, cause):
+    before = tree(".")
+    assert cause in flat(cli("unlearn", project, "--method=lbhr", *words, code=4))
+    assert tree(".") == before
+
+
+def test_an_archive_of_images_with_a_checkpoints_suffix_is_not_replaced(project, weights):
+    Path(shutil.make_archive("data", "zip", "images")).rename("data.bin")
+    with pytest.raises(BenchError, match="is an input"):
+        unlearn("lbhr", suite_of(weights, images="data.bin"), "data.bin")
+
+
+@pytest.mark.parametrize("earlier", ["", "## unlearnbench: GREEN"])
+def test_a_summary_replaces_an_empty_file_or_an_earlier_summary(earlier):
+    assert Options(summary=write("summary.md", earlier)).summary == Path("summary.md")
+
+
+def test_a_second_list_of_images_is_not_dropped():
+    parser = argparse.ArgumentParser(exit_on_error=False)
+    add_flags(parser.add_argument)
+    same = parser.parse_args(["--forget-images=a", "--forget-images=a", "--seed=1", "--seed=2"])
+    assert given_flags(same) == {"forget_images": "a", "seed": "2"}
+    with pytest.raises(argparse.ArgumentError, match="join a and b"):
+        parser.parse_args(["--forget-images=a", "--forget-images=b"])
+
+
+def test_a_method_that_does_not_apply_is_named(project):
+    images = f"--forget-images={write('list.txt', 'bee/1.png')}"
+    words = cli("unlearn", project, images, "--method=lbhr", "--output=after.pt", code=4)
+    assert "lbhr does not apply: it does not support forgetting images" in flat(words)
+
+
+def test_a_scorecard_names_no_file_that_was_not_kept(project):
+    flags = project, "--method=random-label", "--param=lr=0.1", "--param=epochs=8"
+    unwritable = "--summary=own.toml/summary.md"
+    cli("unlearn", *flags, "--output=after.pt", "--allow-recovery", unwritable, code=1)
+    (card,) = load_scorecards("scorecards")
+    assert card.passed and card.weights.file is None and not Path("after.pt").exists()

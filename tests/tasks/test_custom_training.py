@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from projects import CLASSES, Net, drawn, fitted, scaled, task_of
+from projects import CLASSES, Net, drawn, fitted, scaled, suite_of, task_of, write_folders
+from safetensors.torch import load_file, save_file
 from support import write
 from torch import nn
 from torch.utils.data import DataLoader
@@ -18,6 +19,7 @@ from unlearnbench.data.batches import Augment
 from unlearnbench.errors import BenchError
 from unlearnbench.tasks.class_order import better_order
 from unlearnbench.tasks.misread import refuse_misread
+from unlearnbench.tasks.suite import TaskOptions
 
 SPLITS = {"train": drawn(10), "test": drawn(10, seed=1)}
 TRAINER = """
@@ -102,6 +104,32 @@ def test_the_training_data_of_large_images_works_in_worker_processes(trained):
 def test_a_broken_trainer_is_named(trained, train, cause):
     with pytest.raises(BenchError, match=cause):
         task_of(trained, trainer=train).models.retrained(0)
+
+
+@pytest.mark.parametrize("file", ["before.pt", "copy.pt", "copy.safetensors"])
+def test_a_trainer_that_starts_from_the_original_is_refused(trained, file):
+    def train(model, data, seed):
+        if file.endswith(".pt"):  # only a part of it, which the file alone gives away
+            model.fc.weight.data = torch.load(file)["fc.weight"]
+        else:
+            model.load_state_dict(load_file(file))
+        nn.init.normal_(model.fc.bias)
+        return model
+
+    task = task_of(trained, trainer=train)
+    Path("copy.pt").write_bytes(Path("before.pt").read_bytes())
+    save_file(trained, "copy.safetensors")
+    with pytest.raises(BenchError, match=r"original's weights.*must never have seen"):
+        task.models.retrained(0)
+
+
+def test_weights_retrained_without_a_class_are_no_references_for_images(trained):
+    torch.save(Net().state_dict(), "other.pt")
+    write_folders("images", *drawn())
+    suite = suite_of(trained, images="images", retrained="other.pt")
+    Path("list.txt").write_text("bee/1.png")
+    with pytest.raises(BenchError, match="forgetting ant, so they are no references for these"):
+        suite.build(suite, TaskOptions(device="cpu", forget_images="list.txt"))
 
 
 def test_a_trainer_that_saves_over_the_original_loses_nothing(trained):
