@@ -56,10 +56,25 @@ class Samples:
         }
 
 
-def listed_subjects(words: Sequence[str]) -> list[Listed]:
-    if len(words) == 1 and os.path.isfile(words[0]):  # noqa: PTH113 (a name may be too long)
-        return read_names(Path(words[0]))
-    return [Listed("--forget-subjects", word) for word in words]
+def listed_subjects(words: Sequence[str], dataset: Dataset) -> list[Listed]:
+    """Return the subjects that the words name. Each word is a subject, or a file of them."""
+    subjects = [] if dataset.subjects is None else dataset.subjects.tolist()
+    known, typed = {name.casefold() for name in subjects}, [word.casefold() for word in words]
+    for name in sorted(name for name in set(subjects) if "," in name):
+        parts = [part.strip() for part in name.casefold().split(",")]
+        if any(typed[start : start + len(parts)] == parts for start in range(len(typed))):
+            raise BenchError(
+                f"--forget-subjects splits {name!r} at its comma; list the subjects in a file, "
+                "one to a line, and give that file"
+            )
+    listed = []
+    for word in words:
+        is_file = os.path.isfile(word)  # noqa: PTH113 (a name may be too long)
+        if word.casefold() not in known and (is_file or word.endswith((".txt", ".csv"))):
+            listed += read_names(Path(word))
+        else:
+            listed.append(Listed("--forget-subjects", word))
+    return listed
 
 
 def listed_samples(options: TaskOptions, dataset: Dataset) -> Samples:
@@ -67,7 +82,7 @@ def listed_samples(options: TaskOptions, dataset: Dataset) -> Samples:
     if options.forget_images:
         index = find_images(dataset, read_names(Path(options.forget_images)))
     else:
-        index = find_subjects(dataset, listed_subjects(options.forget_subjects))
+        index = find_subjects(dataset, listed_subjects(options.forget_subjects, dataset))
     in_training = np.isin(dataset.splits, ["train", "all"])
     outside = index[~in_training[index]]
     if len(outside) == len(index) or (len(outside) and kind == "images"):

@@ -1,5 +1,7 @@
 """Forget sets of images and subjects."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -90,6 +92,21 @@ def test_a_forgotten_subject_is_in_no_other_role(people):
     assert "ann" not in subjects[task.forget.retained(task.images)]
     assert (task.protocol.kind, task.protocol.forget) == ("subjects", ["ann"])
     assert people(forget_subjects=(str(write("who.txt", "ann\n")),)).protocol == task.protocol
+
+
+def test_subjects_may_be_in_several_files_and_a_missing_one_is_named(people):
+    files = str(write("a.txt", "ann")), str(write("b.txt", "p3"))
+    assert people(forget_subjects=files).protocol.forget == ["ann", "p3"]
+    with pytest.raises(BenchError, match=r"cannot read people\.txt"):
+        people(forget_subjects=("people.txt",))
+
+
+def test_a_subject_with_a_comma_needs_a_file(people):
+    write("people.csv", Path("people.csv").read_text().replace(",ann", ',"Lee, Ann"'))
+    with pytest.raises(BenchError, match="splits 'Lee, Ann' at its comma"):
+        people(forget_subjects=("Lee", "Ann"))
+    file = str(write("a.txt", "Lee, Ann"))
+    assert people(forget_subjects=(file,)).protocol.forget == ["Lee, Ann"]
 
 
 def test_listed_images_make_a_protocol_of_their_own_in_any_order(people):
