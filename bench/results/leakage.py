@@ -106,6 +106,8 @@ def sample_verdict(card: Scorecard) -> tuple[Verdict, str]:
         )
     elif (room := power_margin(card)) is None:
         advice = f"even the original shows no leak; {MORE}"
+        if any(test.rejects for test in rank_tests(card, card.references.original)):
+            advice = f"the original leaks only by its spread, which gives no bound; {MORE}"
     elif room < 0:
         advice = f"half of the original's leak cannot be ruled out; {MORE}"
     else:

@@ -93,6 +93,14 @@ def test_each_verdict_on_both_sides_of_its_limit(card, verdict, status):
     assert (card.conclusion.advice is not None) == (verdict == "cannot tell")
 
 
+def test_an_original_that_leaks_by_its_spread_is_not_said_to_show_no_leak():
+    card = sample_card(0.5, original=0.5)
+    assert "even the original shows no leak" in card.conclusion.advice
+    card.metrics["leak_auc_spread"], card.references.original["leak_auc_spread"] = 0.5, 0.8
+    found = with_verdict(card).conclusion
+    assert found.kind == "cannot-tell" and "leaks only by its spread" in found.advice
+
+
 def test_the_band_allows_for_how_many_tests_there_are():
     card = sample_card(0.5)
     card.metrics |= {"leak_auc_tuned": 0.5, "leak_auc_spread": 0.5}
