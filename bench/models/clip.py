@@ -37,6 +37,7 @@ class Clip:
 
     spec: str
     choice: str | None = None  # which weights to read from a file that holds several sets
+    is_original: bool = True  # a file that is compared with it need not hold `choice`
 
     @classmethod
     def named(cls, spec: str, file: Path | None, choice: str | None) -> "Clip":
@@ -49,7 +50,7 @@ class Clip:
     def tuned(self, file: Path) -> "Clip":
         """Return the model with this one's settings and the weights in `file`."""
         name, tag, _ = self.parts
-        return Clip(":".join(filter(None, [name, tag, str(file)])), self.choice)
+        return Clip(":".join(filter(None, [name, tag, str(file)])), self.choice, is_original=False)
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -80,7 +81,7 @@ class Clip:
 
     @cached_property
     def towers(self) -> Any:
-        return load_towers(self.parts, self.config, self.choice)
+        return load_towers(self.parts, self.config, self.choice, self.is_original)
 
     def weights(self) -> str:
         """Return a digest of the values of the weights, whatever their file's format."""

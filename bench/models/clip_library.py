@@ -103,7 +103,9 @@ def resolve(parts: ClipName) -> dict[str, Any]:
     }
 
 
-def load_towers(parts: ClipName, config: dict[str, Any], choice: str | None) -> Any:
+def load_towers(
+    parts: ClipName, config: dict[str, Any], choice: str | None, is_original: bool
+) -> Any:
     import open_clip
 
     name, file = parts.name, config["file"]
@@ -117,7 +119,10 @@ def load_towers(parts: ClipName, config: dict[str, Any], choice: str | None) -> 
             logging.disable(level)
         if parts.file:
             # open_clip converts older layouts and other image sizes, but only from a file.
-            weights = Checkpoint(content, model, parts.file, choice).weights
+            found = Checkpoint(content, model, parts.file, choice)
+            if is_original:
+                found.check_choice(choice)
+            weights = found.weights
             file = str(Path(scratch, "weights.safetensors"))
             save_file({key: value.contiguous().clone() for key, value in weights.items()}, file)
         open_clip.load_checkpoint(model, file)

@@ -148,6 +148,13 @@ class CustomArchitecture:
         """Return the user's own net with these weights, and the auxiliary weights that it lacks."""
         content = files.read()  # first, since it says best what is wrong with a file
         if self.is_transformers(files):
+            if self.layers.weights and files.path in (
+                self.original_path,
+                self.original_path.parent,
+            ):
+                raise BenchError(
+                    f"{files.path} holds one set of weights; remove `weights` (--weights)"
+                )
             net, weights = self.blank, None
         else:
             net, found = self.checkpoint(content, files.path)

@@ -16,6 +16,7 @@ from torch.nn.utils import prune
 
 from unlearnbench import Classifier
 from unlearnbench.errors import BenchError
+from unlearnbench.models.custom_trainer import CustomTrainer
 
 IMAGES = (scaled(drawn(2, seed=9)[0]) + 1) / 2
 
@@ -207,6 +208,31 @@ def test_settings_keep_their_class_and_lose_only_their_matrices(capsys):
     assert (after["slotted"], after["slotted"].note) == ({"rate": 1}, "kept")
     assert "teacher" not in after | vars(after)
     assert capsys.readouterr().err.endswith(": meta.confusion, args.centres, teacher\n")
+
+
+class OwnAttributes(dict):
+    def __init__(self, **items):
+        super().__init__(items)
+        self.__dict__ = self
+
+
+def test_a_dictionary_that_is_its_own_attributes_keeps_no_old_weights():
+    content = OwnAttributes(model=Net().state_dict(), config=OwnAttributes(rate=1))
+    after, expected = exported(task_of(content))
+    assert after.config.rate == 1
+    assert torch.allclose(logits_of(after.model), expected, atol=1e-4)
+
+
+def test_a_trainer_is_refused_only_if_its_extra_state_matters():
+    def train(model, data, seed):
+        model.gain = 1 + 9 * seed
+        return model
+
+    task = task_of(WithState().state_dict(), architecture=WithState)
+    trainer = CustomTrainer(train, task.models.save.__self__, torch.arange(8))
+    assert trainer.reference(0).model.encoder.net.gain == 1
+    with pytest.raises(BenchError, match="needs what `get_extra_state` returns"):
+        trainer.reference(1)
 
 
 def test_safetensors_names_what_it_cannot_hold(capsys):
