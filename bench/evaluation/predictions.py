@@ -19,7 +19,7 @@ from unlearnbench.system.console import progress
 from unlearnbench.system.watchdog import WATCHDOG
 from unlearnbench.tasks.task import Task
 
-CACHED_BATCH, CACHED_LOGITS = 2048, 1 << 22  # the most images and logits in a batch of features
+CACHED_BATCH, CACHED_LOGITS = 2048, 1 << 24  # the most images and logits in a batch of features
 
 
 def joined(parts: list[BatchOutputs]) -> BatchOutputs:
