@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
 
@@ -14,12 +15,14 @@ from hypothesis import strategies as st
 from support import cli, flat, write
 
 from unlearnbench import BenchError, Search, evaluate, tune
-from unlearnbench.api import as_plugin
+from unlearnbench.api import as_plugin, make_plan
 from unlearnbench.evaluation.feature_cache import Activations
+from unlearnbench.jobs.judging import GatedRun
 from unlearnbench.jobs.tuning.objective import assess
 from unlearnbench.jobs.tuning.proposals import propose
 from unlearnbench.jobs.tuning.saved import Trial, read_tuned
 from unlearnbench.jobs.tuning.space import Axis, space_of
+from unlearnbench.jobs.tuning.tune import trial_job
 from unlearnbench.methods.finetune import Finetune
 from unlearnbench.results.scorecard import CheckResult
 
@@ -232,12 +235,22 @@ def test_where_no_strength_works_it_is_bisected_again_with_more_epochs():
     pytest.fail(f"a weaker, longer run was not tried: {trials}")
 
 
-def test_the_margin_decides_an_accuracy_that_the_validation_split_cannot():
-    def outcome(status, margin):
+def test_an_undecided_accuracy_is_ranked_by_its_margin_but_does_not_pass():
+    def trial(status, margin):
         check = CheckResult(group="forgets", name="fa", status=status, message="", margin=margin)
-        return assess(make_card(checks=[check])).outcome
+        return assess(make_card(checks=[check]))
 
-    assert [outcome("fail", 1), outcome("inconclusive", -1)] == ["passes", "fails"]
+    trials = [trial("inconclusive", -1), trial("fail", 1), trial("fail", 2), trial("pass", 0)]
+    assert [one.outcome for one in trials] == ["fails", "fails", "fails", "passes"]
+    assert all(worse.value < better.value for worse, better in pairwise(trials))
+    assert trials[1].note == "forgets (cannot tell)"
+
+
+def test_a_trial_is_judged_with_the_references_that_set_the_gates_allowances():
+    run = GatedRun(make_plan("lbhr", "digits", None, {}))
+    job = trial_job(run.jobs[0], run.gate, "classes")
+    card = run.run(job, save=False).card
+    assert job.audits == "none" and card.references.retrained
 
 
 def test_images_are_audited_on_every_trial():

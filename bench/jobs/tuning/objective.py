@@ -32,12 +32,16 @@ def value_at(stage: Stage, margin: float) -> float:
     return stage + 0.5 + 0.5 * margin / (10 + abs(margin))
 
 
+# The least value of a trial whose margins all hold, though the gate may be unable to tell.
+MARGINS_HOLD = value_at(Stage.OTHERS, 0)
+
+
 def is_accuracy(check: CheckResult) -> bool:
     return check.group in ("forgets", "retains") or check.name == "fairness-drop"
 
 
 def misses(check: CheckResult) -> bool:
-    """Return whether a check counts against a trial.
+    """Return whether a check counts against a trial's rank.
 
     The validation split is often too small to decide an accuracy, which the test split then can.
     So where the gate cannot tell, the margin does.
@@ -88,6 +92,10 @@ def assess(card: Scorecard, *, accuracy_only: bool = False) -> Trial:
         (Stage.PASSES, room),
     )
     failing = dict.fromkeys(c.group for c in (*accuracy, *rest) if misses(c))
+    if not failing:  # what the gate fails for want of images ranks just below what it passes
+        undecided = (c.group for c in (*accuracy, *rest) if c.status == "fail")
+        if failing := dict.fromkeys(f"{group} (cannot tell)" for group in undecided):
+            stage, margin = Stage.OTHERS, max(room, 0)
     return Trial(
         outcome="fails" if failing else "passes",
         value=value_at(stage, margin),

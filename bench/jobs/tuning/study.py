@@ -130,7 +130,7 @@ class Study:
         """Audit and time a model only if it forgets and retains, where accuracy can tell that."""
         if (job.audits != "none" or job.timed) and self.subject.protocol.kind == "classes":
             trial = self.measured(job.but(audits="none", timed=False), worker, accuracy_only=True)
-            if trial.outcome != "passes":
+            if trial.value < objective.MARGINS_HOLD:
                 return trial
         return self.measured(job, worker)
 

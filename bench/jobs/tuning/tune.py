@@ -50,7 +50,6 @@ def trial_job(job: Job, gate: Gate, kind: Kind) -> Job:
         task=replace(job.task, split="validation"),
         tuned={},
         audits=depth,
-        with_references=depth != "none",
         timed=cost < math.inf or any(name in TIMES for name, _ in rules.bounds),
     )
 
