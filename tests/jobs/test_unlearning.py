@@ -120,7 +120,8 @@ def test_a_hook_cannot_be_exported(suite):
     assert not Path("after.pt").exists()
 
 
-def test_auto_stops_at_the_first_method_that_passes_and_records_the_search(suite):
+def test_auto_stops_at_the_first_method_that_passes_and_records_the_search(weights):
+    suite = suite_of(weights, images=drawn(each=160))  # enough for the validation split to decide
     model, card = unlearn("auto", suite, "after.pt", allow_recovery=True)
     assert card.passed and card.method.explicit == {}
     trials = [trial for file in Path("tuned").iterdir() for trial in read_tuned(file).trials]
@@ -128,6 +129,13 @@ def test_auto_stops_at_the_first_method_that_passes_and_records_the_search(suite
     assert [trial.outcome for trial in trials].count("passes") == 1
     assert torch.equal(torch.load("after.pt")["fc.weight"], model.fc.weight)
     assert 0 not in model(scaled(IMAGES)).argmax(1)
+
+
+def test_auto_takes_the_best_margins_where_the_validation_split_cannot_tell(suite):
+    _, card = unlearn("auto", suite, allow_recovery=True)
+    trials = [trial for file in Path("tuned").iterdir() for trial in read_tuned(file).trials]
+    assert card.passed and "passes" not in [trial.outcome for trial in trials]
+    assert "(cannot tell)" in max(trials, key=lambda trial: trial.value).note
 
 
 @pytest.mark.parametrize(
