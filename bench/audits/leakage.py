@@ -101,7 +101,8 @@ def residuals(scores: Tensor, expected: Tensor | None) -> Tensor:
 
 def by_unit(values: Tensor, units: Tensor) -> Tensor:
     numbers = units.unique(return_inverse=True)[1]
-    return numbers.bincount(values.double()) / numbers.bincount()
+    means: Tensor = numbers.bincount(values.double()) / numbers.bincount()
+    return means
 
 
 def rank_error(forgotten: int, others: int) -> float:

@@ -103,6 +103,9 @@ def bounds(name: str, value: Any, metric: Metric, where: str) -> dict[tuple[str,
             raise BenchError(f"{where}: the limit of {name} must be a number, not {number!r}")
         if number > top:
             raise BenchError(f"{where}: {name} lies in 0 to {top}, so {number} cannot be its limit")
+    if top == 100 and metric.better == "higher" and 0 < sides.get("min", 0) < 1:
+        share = sides["min"]
+        raise BenchError(f"{where}: {name} is in percent; for {share:.0%}, write {share * 100:g}")
     if sides.get("min", -math.inf) > sides.get("max", math.inf):
         raise BenchError(f"{where}: the min of {name} is above its max")
     return {(name, s): Limit(float(n), where, parts.get("reason")) for s, n in sides.items()}

@@ -9,13 +9,15 @@ from typing import Any
 from unlearnbench.errors import BenchError
 from unlearnbench.gate.threshold_stack import UserFile, read_scopes
 from unlearnbench.gate.thresholds import Rules, Vocabulary
-from unlearnbench.jobs.options import FLAGS
+from unlearnbench.jobs.options import FLAGS, PROTOCOL_FLAGS
 from unlearnbench.system.files import public_path, read_toml
 from unlearnbench.system.git import revision
 from unlearnbench.system.validation import listed
 
 ADDED_TO = ("require", "checks", "audits")
 COVERAGE = ("method", "suite")
+# A base that has settings and is silent on these demands their defaults.
+TASK = {*PROTOCOL_FLAGS, "split", "seed"} - set(COVERAGE)
 # The base's thresholds apply beside those of the flag; see `threshold_files`.
 FREE = ("device", "scorecards", "summary", "params", "tuned", "thresholds")
 
@@ -37,6 +39,8 @@ def over_floor(
 ) -> dict[str, Any]:
     """Return the flags with what the base demands added. Refuse one that would replace it."""
     merged = dict(flags)
+    if floor and whole_gate:
+        floor = {name: FLAGS[name].default for name in TASK} | dict(floor)
     for name in sorted(flags.keys() & floor.keys() - set(FREE)):
         if name in ADDED_TO or (name in COVERAGE and whole_gate):
             merged[name] = union(floor[name], flags[name])
@@ -49,8 +53,9 @@ def over_floor(
             shown = (
                 public_path(value) if isinstance(value, Path) else ",".join(map(str, listed(value)))
             )
+            shown = shlex.quote(shown) if value != FLAGS[name].default else "the default"
             raise BenchError(
-                f"--{FLAGS[name].alias} would replace what {base} sets ({shlex.quote(shown)}); "
+                f"--{FLAGS[name].alias} would replace what {base} sets ({shown}); "
                 "leave the flag out, or merge the new setting in pyproject.toml first"
             )
     return merged

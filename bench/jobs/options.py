@@ -7,7 +7,8 @@ from typing import Any, Literal, Self, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from unlearnbench.system.files import starts_with
+from unlearnbench.system.files import public_path, starts_with
+from unlearnbench.system.imports import public_spec
 from unlearnbench.system.validation import Names, Texts
 
 SUMMARY_START = "## unlearnbench: "
@@ -120,3 +121,14 @@ def add_flags(add: Callable[..., object], *only: str) -> None:
 def given_flags(arguments: object) -> dict[str, Any]:
     values = {name: getattr(arguments, f"ub_{name}", None) for name in FLAGS}
     return {name: value for name, value in values.items() if value is not None}
+
+
+def gate_flags(options: Options) -> list[str]:
+    """Return the flags without which a repeated run would be held to less."""
+    files = {"thresholds": options.thresholds, "baseline": options.baseline}
+    return [
+        *(f"--require={group}" for group in options.require),
+        *(f"--checks={public_spec(check)}" for check in options.checks),
+        *(f"--{flag}={public_path(file)}" for flag, file in files.items() if file),
+        *([f"--base={options.base}"] if options.base else []),
+    ]

@@ -11,7 +11,7 @@ from unlearnbench.jobs import method_params as params
 from unlearnbench.jobs.executors import Executor
 from unlearnbench.jobs.job import Job
 from unlearnbench.jobs.method_params import Point
-from unlearnbench.jobs.options import Options
+from unlearnbench.jobs.options import Options, gate_flags
 from unlearnbench.jobs.registry import find_method
 from unlearnbench.jobs.suite_choice import choose_suites, protocol_flags, task_options
 from unlearnbench.jobs.tuning.saved import find_tuned
@@ -110,6 +110,7 @@ class Plan:
         flags = [*protocol_flags(self.specs[suite], task), f"--method={public_spec(spec)}"]
         flags += [f"--param={setting}" for setting in settings_as_typed(point[1])]
         flags += [f"--audits={public_spec(audit)}" for audit in options.named_audits]
+        flags += gate_flags(options)
         return Job(
             suite=suite,
             suite_spec=self.specs[suite],

@@ -1,5 +1,6 @@
 """What a result depends on, so that a saved one is reused only if a new run would repeat it."""
 
+import ast
 import inspect
 import os
 import sys
@@ -19,7 +20,13 @@ from unlearnbench.evaluation.build_scorecard import environment
 from unlearnbench.jobs.job import Job
 from unlearnbench.results.scorecard import Method
 from unlearnbench.system.files import cache_folder
-from unlearnbench.system.hashing import code_digest, digest, is_installed, state_of_file
+from unlearnbench.system.hashing import (
+    code_digest,
+    digest,
+    is_installed,
+    state_of_file,
+    state_of_variable,
+)
 from unlearnbench.system.imports import AUDITS, Plugin, instance_of, is_ours, plugins
 from unlearnbench.system.watchdog import WATCHDOG
 from unlearnbench.tasks.task import Task
@@ -57,6 +64,27 @@ def foreign_audits(job: Job) -> Iterator[Plugin]:
                 yield plugin
 
 
+def words_in(source: Path) -> Iterator[str]:
+    """Yield the strings that a Python file spells out."""
+    with suppress(OSError, SyntaxError, ValueError):
+        for node in ast.walk(ast.parse(source.read_bytes())):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                yield node.value
+
+
+def inputs_named_in(sources: Iterable[Path]) -> tuple[set[str], set[Path]]:
+    """Return the variables and files that code names. No hook sees C code open a file."""
+    variables, files = set[str](), set[Path]()
+    for source in sources:
+        words = set(words_in(source))
+        named = {word for word in words if word.isupper() and word.isidentifier()}
+        variables |= named | (words & os.environ.keys())
+        words |= {os.environ[name] for name in named & os.environ.keys()}
+        places = (folder / word for word in words for folder in (Path.cwd(), source.parent))
+        files.update(filter(os.path.isfile, places))
+    return variables, files
+
+
 class FileLog:
     """Notes each file that a method imports or opens. It is for a worker, and cannot be removed."""
 
@@ -77,10 +105,18 @@ class FileLog:
             *named,
             *(vars(m).get("__file__") for m in modules if inspect.ismodule(m)),
         ]
+        own = (Path(name) for name in names if isinstance(name, str) and name.endswith(".py"))
+        libraries = Path(sysconfig.get_path("stdlib")), PACKAGE
+        variables, files = inputs_named_in(
+            file
+            for file in own
+            if not (is_installed(file) or any(map(file.is_relative_to, libraries)))
+        )
+        names += files
         # The fingerprint covers Python and torch by their versions.
         known = (Path(torch.__file__).parent, cache_folder(), tempfile.gettempdir())
         skipped = ("/proc", "/sys", "/dev", *(f"{folder}{os.sep}" for folder in known))
-        found = {}
+        found = {f"${name}": state_of_variable(name) for name in variables}
         for file in {Path(name).absolute() for name in names if isinstance(name, str | Path)}:
             standard = file.is_relative_to(sysconfig.get_path("stdlib")) and not is_installed(file)
             if standard or str(file).startswith(skipped) or file.suffix == ".pyc":

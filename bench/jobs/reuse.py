@@ -11,7 +11,7 @@ from unlearnbench.results.scorecard import Scorecard
 from unlearnbench.results.store import all_json_files, card_at
 from unlearnbench.system import cache
 from unlearnbench.system.files import cache_folder, write_file
-from unlearnbench.system.hashing import digest, state_of_file
+from unlearnbench.system.hashing import digest, state_of_file, state_of_variable
 
 
 def record_of(card: Scorecard) -> Path:
@@ -28,12 +28,16 @@ def remember_files(result: JobResult) -> None:
             cache.record_checksum(record)
 
 
+def state_of(name: str) -> str:
+    return state_of_variable(name[1:]) if name.startswith("$") else state_of_file(Path(name))
+
+
 def reusable(folder: Path) -> dict[str, Scorecard]:
     """Return, by fingerprint, the scorecards whose methods' files are all still as they were."""
-    found, state = {}, functools.cache(state_of_file)
+    found, state = {}, functools.cache(state_of)
     for card in filter(None, map(card_at, all_json_files(folder))):
         with suppress(BenchError, *cache.MISSING_OR_DAMAGED):
             files = json.loads(cache.verified(record_of(card)).read_bytes())
-            if card.fingerprint and all(state(Path(name)) == was for name, was in files.items()):
+            if card.fingerprint and all(state(name) == was for name, was in files.items()):
                 found[card.fingerprint] = card
     return found

@@ -60,7 +60,8 @@ VERDICTS: dict[VerdictKind, Term] = {
     "cannot-tell": Term(
         "cannot tell",
         "plain",
-        "No attack found the data, but the audits had too little evidence to rule it out.",
+        "The audits had too little evidence to decide whether the data is gone. An attack may "
+        "still have got some of it back.",
     ),
     "damaged": Term(
         "damaged", "bad", "The model lost too much accuracy on what it was meant to keep."

@@ -23,8 +23,8 @@ def checkpoint_of(card: Scorecard) -> str | None:
 
 def same_model(card: Scorecard, other: Scorecard) -> bool:
     """Version 1 named no weights, so its outputs and its head stand in for them."""
-    if card.weights and other.weights:
-        return card.weights.sha256 == other.weights.sha256
+    if card.weights and other.weights:  # code without weights of its own shows in the outputs
+        return (card.weights.sha256, card.correct) == (other.weights.sha256, other.correct)
     return (card.correct, card.head) == (other.correct, other.head)
 
 
@@ -33,10 +33,13 @@ def evidence(card: Scorecard) -> set[str | int]:
     return {*measured, *range(len(card.references.retrained))}
 
 
+def is_more_thorough(old: Scorecard, new: Scorecard) -> bool:
+    return not set(old.required) <= set(new.required) or evidence(old) > evidence(new)
+
+
 def outranks(old: Scorecard, new: Scorecard) -> bool:
-    """Return whether `old` is a more thorough scorecard of the same model."""
-    held_to_more = not set(old.required) <= set(new.required)
-    return same_model(old, new) and (held_to_more or evidence(old) > evidence(new))
+    """Return whether `old` goes on counting. A green run never hides a later red one."""
+    return same_model(old, new) and is_more_thorough(old, new) and (new.passed or not old.passed)
 
 
 def files_that_count(folder: Path, files: Iterable[Path], *, as_baseline: bool) -> list[Path]:
@@ -66,8 +69,8 @@ class Folder:
 
     def archive_path(self, name: str, card: Scorecard) -> Path:
         """Return a path that only an equally thorough scorecard of the same model would get."""
-        model = card.weights.sha256 if card.weights else [card.correct, card.head.model_dump()]
-        mark = digest(model, sorted(map(str, evidence(card))), card.required)
+        model = card.weights.sha256 if card.weights else card.head.model_dump()
+        mark = digest(model, card.correct, sorted(map(str, evidence(card))), card.required)
         return self.path / SUPERSEDED / f"{Path(name).stem}.{mark[:12]}.json"
 
     def set_aside(self, file: Path) -> None:
@@ -85,7 +88,7 @@ class Folder:
         if (
             not old
             or not same_model(old, card)
-            or outranks(old, card)
+            or is_more_thorough(old, card)
             or evidence(old) - evidence(card)
         ):
             self.set_aside(file)

@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import json
+import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -53,6 +54,11 @@ def code_digest(kinds: Iterable[type]) -> str:
 
 def is_installed(file: Path) -> bool:
     return not {"site-packages", "dist-packages"}.isdisjoint(file.parts)
+
+
+def state_of_variable(name: str) -> str:
+    """Return a digest of an environment variable, whose value may be a secret."""
+    return digest(os.environ.get(name))
 
 
 def state_of_file(path: Path) -> str:

@@ -5,6 +5,7 @@ extension, and it writes the traceback of the place that hung.
 """
 
 import faulthandler
+import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -50,3 +51,6 @@ class Watchdog:
 
 
 WATCHDOG = Watchdog()
+if hasattr(os, "register_at_fork"):
+    # A forked child lacks the timer's thread, and would wait for it for ever.
+    os.register_at_fork(after_in_child=lambda: setattr(WATCHDOG, "log", None))

@@ -69,6 +69,8 @@ def main(function: Callable[[], object], pipe: Connection, start: Start) -> None
     global _parent
     _parent = os.getpid(), pipe
     die_with_parent()
+    if FORKS:  # a method's own workers, such as a loader's, must not need their work pickled
+        multiprocessing.set_start_method("fork", force=True)
     os.environ.clear()
     os.environ.update(start.environ)
     for number, stream in enumerate(start.streams, 1):

@@ -136,3 +136,13 @@ def test_a_misspelt_table_is_an_error(name):
     write("pyproject.toml", f"[tool.{name}]\nmethod = 'lbhr'")
     with pytest.raises(BenchError, match=r"did you mean \[tool.unlearnbench\]"):
         make_options({})
+
+
+@pytest.mark.parametrize(
+    ("key", "value"), [("forget", "4"), ("train", "head"), ("split", "validation"), ("seed", 7)]
+)
+def test_a_flag_cannot_pick_another_task_than_the_bases_default(key, value):
+    start(pyproject='[tool.unlearnbench]\nmethod = "lbhr"')
+    assert make_options({"base": "main", "seed": 0}, whole_gate=True).method == ["lbhr"]
+    with pytest.raises(BenchError, match=f"--{key} would replace .*the default"):
+        make_options({"base": "main", key: value}, whole_gate=True)

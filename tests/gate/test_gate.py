@@ -39,6 +39,7 @@ def test_a_failure_names_metric_value_limit_and_origin(saved, lbhr):
         ('[suite."digits/head"]\nfa = 1', "cannot be set by part"),
         ("fa = nan", "must be a number"),
         ("bsc = 90", "0 to 1"),
+        ("metric.ra = 0.99", "for 99%, write 99"),
         ("dp_rise = 5", "for 5%, write 0.05"),
         ("tolerance.dp_retained = 3", "for 3%, write 0.03"),
         ("[suite.digits.tolerance]\nmia_auc = 5", "0 to 1"),
@@ -151,3 +152,12 @@ def test_limits_find_a_method_by_its_path():
     card = evaluate("src/mine.py:M", "digits", thresholds="own.toml")
     assert failed(card) == {"recovery"}
     assert "RED: recovery" in cli("check", save_scorecard(card, Path("cards")), code=1)
+
+
+def test_a_saved_failure_stands_until_limits_are_given_to_judge_it_anew(lbhr):
+    write("own.toml", "bsc = 0.9999")
+    card = evaluate("lbhr", "digits", thresholds="own.toml", require="retains", scorecards="cards")
+    assert "--thresholds=own.toml" in card.command and "--require=retains" in card.command
+    assert "at least 0.9999" in flat(cli("check", "cards", "--save-baseline=base.json", code=1))
+    assert not Path("base.json").exists()
+    assert "GREEN" in cli("check", "cards", f"--thresholds={write('other.toml', 'bsc = 0.1')}")

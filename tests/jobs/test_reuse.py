@@ -3,6 +3,8 @@
 from pathlib import Path
 
 import pytest
+import torch
+from safetensors.torch import save_file
 from support import cli, write
 
 from unlearnbench import load_scorecards
@@ -60,3 +62,16 @@ def test_a_requirement_does_not_stick_and_a_damaged_result_is_not_believed(sweep
         file.write_text(file.read_text().replace('"fa": 0.0', '"fa": 0.5', 1))
     write("scorecards/.half.json", "{")
     assert not sweep()[0]
+
+
+def test_a_variable_or_a_file_that_c_code_opens_runs_it_again(sweep, monkeypatch):
+    factor = 'float(os.getenv("FACTOR", 1)) * float(load_file("factor.safetensors")["x"])'
+    imports = "import os\nfrom safetensors.torch import load_file\n"
+    write("mine.py", imports + METHOD.replace("scaled(SHIFT)", f"scaled(SHIFT) * {factor}"))
+    save_file({"x": torch.ones(1)}, "factor.safetensors")
+    assert [sweep()[:2] for _ in range(2)] == [(False, 0), (True, 0)]
+    monkeypatch.setenv("FACTOR", "0")
+    assert sweep()[1] > 50
+    monkeypatch.delenv("FACTOR")
+    save_file({"x": torch.zeros(1)}, "factor.safetensors")
+    assert sweep()[1] > 50

@@ -36,6 +36,7 @@ Spins = method(lambda r: re.match("(a+)+$", "a" * 99 + "b"))  # it never lets go
 Segfaults = method(lambda r: (print("last words"), ctypes.string_at(0)))
 Exits = method(lambda r: os._exit(0))
 Raises = method(lambda r: 1 / 0)
+Loads = method(lambda r: list(r.forget.loader(32, num_workers=1)))
 Stops = method(lambda r: (breakpoint(), 1 / 0))
 
 def wait_for_the_harness(request):
@@ -166,3 +167,8 @@ def test_from_python_a_time_limit_moves_the_method_to_a_worker(lbhr):
         evaluate("m.py:Sleeps", "digits", time_limit=0.2)
     with pytest.raises(BenchError, match="needs a worker"):
         evaluate(object, "digits", time_limit=1)
+
+
+def test_a_method_may_load_in_workers_of_its_own(lbhr):
+    (result,) = run(["m.py:Loads"])
+    assert result.card and result.card.metrics["fa"] == 0, result.message

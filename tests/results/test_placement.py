@@ -9,6 +9,7 @@ from support import cli, flat, tree, write
 
 from unlearnbench import load_scorecards
 from unlearnbench.errors import BenchError
+from unlearnbench.results.scorecard import CheckResult
 from unlearnbench.results.store import save_baseline, save_scorecard
 
 FOLDER = Path("cards")
@@ -115,3 +116,16 @@ def test_a_baseline_never_grows_past_what_can_be_read(monkeypatch):
     with pytest.raises(BenchError, match="give --save-baseline a folder"):
         save_baseline([run(1, seed=1)], file)
     assert load_scorecards(file) == [run(1)]
+
+
+@pytest.mark.parametrize("change", ["outputs", "check"])
+def test_a_thorough_green_run_hides_no_red_one_of_the_same_weights(change):
+    fast = CheckResult(group="cost", name="cost", status="pass", message="fast enough")
+    green = run(1).model_copy(update={"required": ["retains"], "checks": [fast]})
+    slow = CheckResult(group="cost", name="cost", status="fail", message="too slow")
+    red = run(1, BAD) if change == "outputs" else run(1).model_copy(update={"checks": [slow]})
+    assert green.passed and (red.correct != green.correct or not red.passed)
+    save_scorecard(green, FOLDER)
+    save_scorecard(red, FOLDER)
+    assert load_scorecards(FOLDER) == [red] and stored() == [1, 1]
+    assert "RED" in cli("check", FOLDER, code=1)
