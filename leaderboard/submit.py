@@ -17,6 +17,7 @@ from unlearnbench.jobs.project import make_options
 from unlearnbench.jobs.suite_choice import protocol_flags
 from unlearnbench.leaderboard.entries import BUILT_IN, RESULTS, Entry, is_pinned, refuse_irregular
 from unlearnbench.reporting.terminal import Summary
+from unlearnbench.results.job_result import JobResult
 from unlearnbench.results.store import Bundle, Submission, to_json
 from unlearnbench.system.files import write_file
 from unlearnbench.system.git import git
@@ -106,12 +107,12 @@ def run(arguments: argparse.Namespace) -> int:
     results, written = [], []
     for first in range(0, len(plan.jobs), options.seeds):  # each entry is kept as it is finished
         seeds = [run_one(plan.executor, job) for job in plan.jobs[first : first + options.seeds]]
+        seeds = [JobResult.of(gate.judge(one.card)) if one.card else one for one in seeds]
         results += seeds
         if len(cards := Summary(seeds).cards) == len(seeds):
             job = plan.jobs[first]
             flags = protocol_flags(job.suite_spec, job.task)
             about = submissions[job.method].model_copy(update={"flags": flags})
-            cards = list(map(gate.judge, cards))
             refuse_irregular(entry := Entry(cards, about), job.label)
             bundle = Bundle(submission=about, scorecards=cards)
             write_file(arguments.results / entry.place, to_json(bundle.model_dump()))
