@@ -84,7 +84,8 @@ def derivations(card: Scorecard) -> Iterator[tuple[str, Any, Any]]:
     yield "the list of audits", sorted(card.recovery), sorted(derived.recovery)
     for name, reading in derived.recovery.items():
         yield f"recovery.{name}", card.recovery[name].model_dump(), reading.model_dump()
-    yield "metrics.recovery", card.metrics["recovery"], derived.metrics["recovery"]
+    for name in ("recovery",) if of_classes else ("leak", "leak_z", "gap"):
+        yield f"metrics.{name}", card.metrics[name], derived.metrics[name]
     yield "the verdict", card.verdict, derived.verdict
     ours, theirs = (one.conclusion.model_dump(exclude={"advice"}) for one in (card, derived))
     yield "the conclusion", ours, theirs
@@ -96,6 +97,8 @@ def inconsistency(card: Scorecard) -> str | None:
         for name, stored, derived in derivations(card):
             if not same(stored, derived):
                 return f"{name} is {stored!r:.150}, but the rest of the file gives {derived!r:.150}"
+    except KeyError as error:
+        return f"it lacks {error}"
     except (ValueError, ArithmeticError) as error:
         return f"its figures cannot be derived: {error}"
     return None

@@ -102,4 +102,5 @@ def test_installed_from_a_git_url_it_gates_in_an_empty_folder(lbhr, tmp_path):
         env=env,
     )
     assert "nothing regressed" in flat(out)
-    assert len(list(Path("site/unlearnbench/suites/weights").iterdir())) == 6
+    shipped = {file.name for file in (ROOT / "suites/weights").iterdir()}
+    assert {file.name for file in Path("site/unlearnbench/suites/weights").iterdir()} == shipped

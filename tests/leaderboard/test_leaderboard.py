@@ -37,6 +37,8 @@ def test_the_committed_results_are_consistent_and_complete(board):
         expected = names - absent.get(suite, set())
         assert expected <= set(seeds)
         assert min(seeds[name] for name in expected) >= 3
+    rows = next(t for t in board if t.protocol.name == "cifar10-samples").standings
+    assert [len(row.entry.cards) for row in rows] == [3] * 11
 
 
 def test_the_committed_results_have_todays_settings(board):

@@ -23,6 +23,7 @@ from unlearnbench.suites.celeba import read
 
 pytestmark = pytest.mark.real_data
 GROUPS = Groups(("Young", "Male"))
+SPLITS = ("train", "validation", "test")
 
 
 def test_cifar10_gates_on_the_shipped_weights(real_data, monkeypatch):
@@ -40,9 +41,7 @@ def test_the_official_label_files(real_data):
         pytest.skip("needs the whole label files")
     for file in files:
         Path(file.stem).write_bytes(lzma.decompress(file.read_bytes()))
-    counts = Counter(
-        group for split, group, *_ in labelled(Tree(Path()), GROUPS) if split == "test"
-    )
+    counts = Counter(group for _, group, *_ in labelled(Tree(Path()), GROUPS, ("test",)))
     assert [counts[name] for name in GROUPS.names()] == [10_331, 4_783, 1_916, 2_932]
 
 
@@ -66,7 +65,7 @@ def test_our_clip_is_open_clips_with_quickgelu(real_data):
 
 def test_celeba_redistributes_to_old_women_and_a_warm_run_loads_no_clip(real_data, monkeypatch):
     seen, numbers = Counter(), []
-    for split, group, name, _ in labelled(Tree(real_data / "celeba"), GROUPS):
+    for split, group, name, _ in labelled(Tree(real_data / "celeba"), GROUPS, SPLITS):
         seen[split, group] += 1
         numbers += [name[:6]] * (seen[split, group] <= (12 if split == "test" else 5))
     monkeypatch.setattr(celeba_sample, "SAMPLE", write("numbers.txt", " ".join(numbers)))
