@@ -155,7 +155,7 @@ def commands():
 
     def against_torch(work, *command):
         seconds, memory = wall(*command)
-        detail = f"{seconds:.2f} s, {memory:.2f} GB; `import torch` {torch_s:.2f} s"
+        detail = f"{seconds:.2f} s, {memory:.2f} GB without workers; `import torch` {torch_s:.2f} s"
         show(work, seconds / torch_s, detail)
 
     with tempfile.TemporaryDirectory() as folder:
