@@ -10,12 +10,14 @@ import os
 import sys
 import tempfile
 import traceback
+from functools import cache
 from pathlib import Path
 from time import monotonic
 
 import numpy as np
 import stock
 import torch
+import torch.nn.functional as F
 
 from unlearnbench import evaluate
 from unlearnbench.data.batches import Augment, Images
@@ -26,12 +28,12 @@ from unlearnbench.jobs.executors import InProcess, LocalWorkers, run_one
 from unlearnbench.jobs.options import Options
 from unlearnbench.jobs.plan import Plan
 from unlearnbench.models.clip_encoder import clip_encoder
-from unlearnbench.models.optim import descend
-from unlearnbench.models.recipe import QUICK
-from unlearnbench.models.training import Trainer, new_model
+from unlearnbench.models.optim import descend, sgd
+from unlearnbench.models.recipe import PAPER, QUICK
+from unlearnbench.models.training import Trainer, in_turns, new_model
 from unlearnbench.reporting.escape import markdown_table
 from unlearnbench.results.metrics import TIMES
-from unlearnbench.runtime.device import choose_device, hardware, precision
+from unlearnbench.runtime.device import choose_device, hardware, precision, upload
 from unlearnbench.runtime.memory import BatchSize
 from unlearnbench.runtime.seeding import isolated
 from unlearnbench.runtime.timing import best_of
@@ -88,29 +90,52 @@ def ratio(own, theirs):
     return True, f"{own / theirs:.2f}x: {own:,.0f} images/s, stock {theirs:,.0f}"
 
 
-def training(device):
-    device = torch.device(device)
-    steps = 4 if device.type == "cpu" else 60
-    pixels = np.random.default_rng(0).integers(
-        0, 256, ((steps + 1) * QUICK.batch_size, 32, 32, 3), np.uint8
-    )
+@cache
+def noise(device):
+    """Return images of CIFAR's size, which take as long as real ones."""
+    count = (5 if device == "cpu" else 120) * QUICK.batch_size
+    pixels = np.random.default_rng(0).integers(0, 256, (count, 32, 32, 3), np.uint8)
     records = [Record("all", str(n % 10), "noise", image) for n, image in enumerate(pixels)]
     dataset = Dataset(Source(Path("noise"), lambda: iter(records)), Preprocess(32))
-    images = Images(dataset, device, Augment(QUICK.shift, QUICK.flip))
-    trainer = Trainer(QUICK, images, torch.arange(len(pixels)), 0)
+    return Images(dataset, torch.device(device), Augment(QUICK.shift, QUICK.flip))
+
+
+@cache
+def stock_rate(device, recipe):
+    images = noise(device)
+    model = stock.plain(new_model(recipe, 10)).to(device)
+    pictures = stock.Pictures(images.dataset.pixels(), images.dataset.labels, stock.AUGMENT)
+    step, steps = stock.training(model, model.parameters()), len(pictures) // QUICK.batch_size - 1
+    return stock.images_per_second(pictures, step, recipe.batch_size, steps, images.device)
+
+
+def training(device, recipe, count=1):
+    images, last = noise(device), len(recipe.scales) - 1
+    index = torch.arange(len(images.labels))
+    trainers = [Trainer(recipe, images, index, seed) for seed in range(count)]
+
+    def epoch():
+        sum(in_turns({trainer: trainer.epoch(last) for trainer in trainers}))
+
     with isolated(0):
-        seconds = best_of(
-            3, lambda: descend(trainer.optimizer, trainer.losses(len(QUICK.scales) - 1)), device
-        )
-    model = stock.plain(new_model(QUICK, 10)).to(device)
-    pictures, step = (
-        stock.Pictures(pixels, dataset.labels, stock.AUGMENT),
-        stock.training(model, model.parameters()),
-    )
-    return ratio(
-        len(pixels) / seconds,
-        stock.images_per_second(pictures, step, QUICK.batch_size, steps, device),
-    )
+        seconds = best_of(3, epoch, images.device)
+    return ratio(count * len(index) / seconds, stock_rate(device, recipe))
+
+
+def in_a_method(device):
+    """A method's steps are not replayed."""
+    images = noise(device)
+    model = new_model(QUICK, 10).to(device)
+    optimizer, generator = sgd(model.parameters(), 0.01), torch.Generator()
+
+    def losses():
+        for batch in torch.randperm(len(images.labels)).split(QUICK.batch_size):
+            labels = upload(images.labels[batch], images.device)
+            yield F.cross_entropy(model(images.take(batch, generator)), labels)
+
+    with isolated(0):
+        seconds = best_of(3, lambda: descend(optimizer, losses()), images.device)
+    return ratio(len(images.labels) / seconds, stock_rate(device, QUICK))
 
 
 @torch.no_grad()
@@ -145,7 +170,10 @@ def main():
         sys.exit("PyTorch sees no GPU here")
     parts = {
         "One model on both devices": (same_weights,),
-        "Training a ResNet-18": (training,),
+        "Training by the `quick` recipe": (training, QUICK),
+        "Eight such references at once": (training, QUICK, 8),
+        "Training by the `paper` recipe": (training, PAPER),
+        "A method's training loop": (in_a_method,),
         "CLIP ViT-B/32": (clip,),
         "Running out of memory": (backing_off,),
         "A job in a worker": (in_a_worker,),
@@ -160,6 +188,7 @@ def main():
             traceback.print_exc()
             ok, text = False, f"{type(error).__name__}: {error}"[:200]
         rows.append([name, "ok" if ok else "FAILED", text])
+        print(f"{monotonic() - start:.0f} s:", *rows[-1], file=sys.stderr)
     seconds = monotonic() - start
     print(f"{hardware(device)}, {precision(device)}, torch {torch.__version__}, {seconds:.0f} s\n")
     print(markdown_table(["Check", "Result", "Measured"], rows))

@@ -26,9 +26,8 @@ from unlearnbench.jobs.judging import committed_results
 from unlearnbench.jobs.registry import find_suite
 from unlearnbench.methods.finetune import Finetune
 from unlearnbench.models.clip import Clip
-from unlearnbench.models.optim import descend
 from unlearnbench.models.recipe import QUICK
-from unlearnbench.models.training import Trainer, new_model
+from unlearnbench.models.training import Trainer, in_turns, new_model
 from unlearnbench.runtime.device import choose_device, hardware, precision
 from unlearnbench.runtime.timing import best_of, timed
 from unlearnbench.system.process import tune_process
@@ -74,7 +73,7 @@ def training():
     rate = cifar_rate(stock.training(model, model.parameters()), QUICK.batch_size, 12)
     trainer = Trainer(QUICK, task.images, task.fit[: 12 * MORE * QUICK.batch_size], 0)
     full_size = len(QUICK.scales) - 1
-    seconds = best_of(2, lambda: descend(trainer.optimizer, trainer.losses(full_size)), DEVICE)
+    seconds = best_of(2, lambda: sum(in_turns({trainer: trainer.epoch(full_size)})), DEVICE)
     own = len(trainer.index) / seconds
     show("Training, full-size images", own / rate, f"{own:.0f} images/s, stock {rate:.0f}")
     rate = cifar_rate(stock.training(model, model.parameters()), 64, 30)

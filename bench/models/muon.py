@@ -1,19 +1,20 @@
 """Momentum with orthogonalised filter updates (Jordan et al. 2024), for short schedules."""
 
+from itertools import product
 from typing import Any
 
 import torch
 from torch import Tensor
 
 
-def orthogonalise(update: Tensor, steps: int = 3) -> Tensor:
-    """Push a matrix's singular values towards 1 by a quintic Newton-Schulz iteration."""
-    if update.shape[0] > update.shape[1]:
-        return orthogonalise(update.T, steps).T
-    x: Tensor = update / (update.norm() + 1e-7)
+def orthogonalise(updates: Tensor, steps: int = 3) -> Tensor:
+    """Push the singular values of (matrices, rows, columns) towards 1, by Newton-Schulz steps."""
+    if updates.shape[1] > updates.shape[2]:
+        return orthogonalise(updates.mT, steps).mT
+    x: Tensor = updates / (updates.norm(dim=(1, 2), keepdim=True) + 1e-7)
     for _ in range(steps):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+        gram = x @ x.mT
+        x = x.baddbmm(gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
     return x
 
 
@@ -45,16 +46,40 @@ class Muon(torch.optim.Optimizer):
             p: float(p.detach().norm()) / len(p) ** 0.5 if keep_lengths else 1.0 for p in filters
         }
 
+    def nesterov(self, parameters: list[Tensor], grads: list[Any], momentum: float) -> list[Tensor]:
+        for p in parameters:
+            if not self.state[p]:
+                self.state[p]["momentum_buffer"] = torch.zeros_like(p)
+        velocities = [self.state[p]["momentum_buffer"] for p in parameters]
+        torch._foreach_mul_(velocities, momentum)
+        torch._foreach_add_(velocities, grads)
+        return list(torch._foreach_add(grads, velocities, alpha=momentum))
+
+    def orthogonal_steps(self, filters: list[Tensor], momentum: float) -> list[Tensor]:
+        """Scale the filters back to their lengths, and return their steps at a rate of 1."""
+        updates = self.nesterov(filters, [p.grad for p in filters], momentum)
+        factors = list(torch._foreach_norm(filters))
+        torch._foreach_div_(factors, [self.lengths[p] * len(p) ** 0.5 for p in filters])
+        torch._foreach_div_(filters, factors)
+        for shape in dict.fromkeys(p.shape for p in filters):
+            places = [place for place, p in enumerate(filters) if p.shape == shape]
+            stacked = orthogonalise(torch.stack([updates[place] for place in places]).flatten(2))
+            for place, update in zip(places, stacked.unflatten(2, shape[1:]), strict=True):
+                updates[place] = update
+        torch._foreach_mul_(updates, [self.lengths[p] for p in filters])
+        return updates
+
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
-        for group in self.param_groups:
-            for p in (p for p in group["params"] if p.grad is not None):
-                grad = p.grad if p.ndim == 4 else p.grad.add(p, alpha=group["decay"])
-                if not self.state[p]:
-                    self.state[p]["momentum_buffer"] = torch.zeros_like(p)
-                velocity = self.state[p]["momentum_buffer"].mul_(group["momentum"]).add_(grad)
-                update = grad.add(velocity, alpha=group["momentum"])
-                if p.ndim == 4:
-                    p.mul_(self.lengths[p] * len(p) ** 0.5 / p.norm())
-                    update = orthogonalise(update.flatten(1)).reshape(p.shape)
-                p.sub_(update, alpha=group["lr"] * self.lengths.get(p, 1))
+        """On a GPU a step's time is its number of calls, so each call takes a list of tensors."""
+        for group, is_filter in product(self.param_groups, (True, False)):
+            moving = [p for p in group["params"] if p.grad is not None]
+            if not (moving := [p for p in moving if (p.ndim == 4) == is_filter]):
+                continue
+            if is_filter:
+                steps = self.orthogonal_steps(moving, group["momentum"])
+            else:
+                grads = torch._foreach_add([p.grad for p in moving], moving, alpha=group["decay"])
+                steps = self.nesterov(moving, list(grads), group["momentum"])
+            torch._foreach_mul_(steps, group["lr"])
+            torch._foreach_sub_(moving, steps)

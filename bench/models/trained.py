@@ -1,7 +1,7 @@
 """Models that a suite trains itself: shipped where we have them, else trained once and cached."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import cache as once
 from pathlib import Path
@@ -13,7 +13,7 @@ from unlearnbench.data.batches import Images
 from unlearnbench.models.classifier import Classifier
 from unlearnbench.models.model_set import LazyModel, ModelSet
 from unlearnbench.models.recipe import TRAINING_VERSION, Recipe
-from unlearnbench.models.training import Trainer, estimate_seconds, new_model
+from unlearnbench.models.training import Trainer, estimate_seconds, new_model, room_for, train
 from unlearnbench.runtime.device import precision
 from unlearnbench.system import cache
 from unlearnbench.system.hashing import digest, file_digest
@@ -29,19 +29,27 @@ def training_key(recipe: Recipe, images: Images, index: Tensor, seed: int) -> st
     return digest(recipe_digest(recipe), images.dataset.digest, index.tolist(), seed, *wrong)
 
 
-def train_once(recipe: Recipe, images: Images, index: Tensor, seed: int, what: str) -> Path:
+def train_once(
+    recipe: Recipe, images: Images, index: Tensor, seed: int, what: str, also: Sequence[int] = ()
+) -> Path:
+    """Return the model's file. Seeds in `also` are needed next, and train with it if they fit."""
+
+    def name(seed: int) -> str:
+        key = training_key(recipe, images, index, seed)
+        return f"{digest(key, images.device.type, precision(images.device))}.safetensors"
+
+    def build(path: Path) -> None:
+        files = {other: cache.path_of("models", name(other)) for other in also if other != seed}
+        drafts = {other: cache.draft_of(file) for other, file in files.items() if not file.exists()}
+        seeds = list(({seed: path} | drafts).items())[: room_for(recipe, images)]
+        more = f", and {len(seeds) - 1} more" if seeds[1:] else ""
+        train({p: Trainer(recipe, images, index, s) for s, p in seeds}, f"training {what}{more}")
+
     def check(path: Path) -> Path:
         load_file(path)
         return path
 
-    device = images.device
-    key = digest(training_key(recipe, images, index, seed), device.type, precision(device))
-    return cache.entry(
-        "models",
-        f"{key}.safetensors",
-        lambda path: Trainer(recipe, images, index, seed).train(path, f"training {what}"),
-        check,
-    )
+    return cache.entry("models", name(seed), build, check)
 
 
 def ship(recipe: Recipe, images: Images, index: Tensor, seed: int, name: Path) -> Path:
@@ -67,7 +75,9 @@ def trained_models(
     def network(index: Tensor, seed: int, kind: str) -> LazyModel:
         key = training_key(recipe, images, index, seed)
         found = next(shipped.glob(f"*-{key[:12]}.safetensors"), None) if shipped else None
-        path = found or train_once(recipe, images, index, seed, f"the {kind} model, seed {seed}")
+        also = range(seed, references) if kind == "retrained" else ()
+        what = f"the {kind} model, seed {seed}"
+        path = found or train_once(recipe, images, index, seed, what, also)
 
         def load() -> Classifier:
             model = new_model(recipe, len(images.dataset.classes))

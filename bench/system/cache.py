@@ -64,13 +64,21 @@ def verified(path: Path) -> Path:
     return path
 
 
+def path_of(kind: str, name: str) -> Path:
+    return cache_folder() / kind / name
+
+
+def draft_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.draft")
+
+
 def entry(kind: str, name: str, build: Callable[[Path], object], read: Callable[[Path], T]) -> T:
     """Read an entry, building it first if it is missing or damaged.
 
     One process builds while the others wait. `build` writes a draft that becomes the entry only
     when it is whole. A draft outlives an interruption, so `build` may resume from it.
     """
-    path = cache_folder() / kind / name
+    path = path_of(kind, name)
     with suppress(*MISSING_OR_DAMAGED):
         return read(verified(path))
     if _seal:
@@ -81,7 +89,7 @@ def entry(kind: str, name: str, build: Callable[[Path], object], read: Callable[
     with writing(path), FileLock(f"{path}.lock"):
         with suppress(*MISSING_OR_DAMAGED):
             return read(verified(path))
-        draft = path.with_name(f"{name}.draft")
+        draft = draft_of(path)
         build(draft)
         write_file(checksum_file(path), checksum(draft))
         publish(draft, path)

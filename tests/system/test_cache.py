@@ -16,6 +16,7 @@ from unlearnbench import evaluate
 from unlearnbench.errors import BenchError
 from unlearnbench.evaluation import feature_cache
 from unlearnbench.evaluation.feature_cache import append_rows
+from unlearnbench.models import training
 from unlearnbench.models.recipe import Recipe
 from unlearnbench.models.training import Trainer
 from unlearnbench.system import cache
@@ -131,20 +132,21 @@ def test_encoding_resumes_from_any_byte():
 @pytest.mark.parametrize("filter_lr", [None, 0.05])
 def test_training_resumes_to_the_same_weights(digits, filter_lr, monkeypatch):
     recipe = Recipe("convnet", 4, (1.0, 1.0), batch_size=4, lr=0.05, filter_lr=filter_lr)
-    task, epochs, losses = digits.task, [], Trainer.losses
+    task, epochs, batches = digits.task, [], Trainer.batches
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
 
     def train(name):
-        Trainer(recipe, task.images, task.fit[:220], 0).train(Path(name), "test")
+        training.train({Path(name): Trainer(recipe, task.images, task.fit[:220], 0)}, "test")
         return Path(name).read_bytes()
 
     def interrupted_once(self, epoch):
         epochs.append(epoch)
         if epochs == [0, 1]:
             raise KeyboardInterrupt
-        return losses(self, epoch)
+        return batches(self, epoch)
 
     whole = train("whole")
-    monkeypatch.setattr(Trainer, "losses", interrupted_once)
+    monkeypatch.setattr(Trainer, "batches", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         train("resumed")
     assert train("resumed") == whole
