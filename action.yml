@@ -17,7 +17,7 @@ inputs:
     default: auto
   python-version:
     description: The Python to use
-    default: "3.12"
+    default: "3.15"
   artifact:
     description: The name of the artefact with the summary, JUnit XML and scorecards
     default: unlearnbench

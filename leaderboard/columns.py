@@ -37,6 +37,7 @@ LAYOUTS: dict[Rule, Layout] = {
         DISTANCE,
         ("fa", "ra", "rs", "dp", *HEAD_BIAS),
         ("dp", *HEAD_BIAS),
+        ("rs_beyond",),
     ),
     "leakage": Layout(
         "Methods that keep their accuracy come first, in order of how much the forgotten images "
@@ -105,6 +106,8 @@ def cost(table: Table, row: Standing) -> Cell:
 def redistribution(table: Table, run: Run) -> dict[str, Cell]:
     """Return the retained groups' shifts, if they are few, and where the forgotten images go."""
     names = [group.name for group in table.standings[0].entry.card.groups if not group.forgotten]
+    if table.rule == "leakage" or (table.rule == "distance" and len(names) > MAX_SHIFTS):
+        return {}
     shifts, found = {group.name: group.shift for group in run.groups()}, {}
     for name in names if len(names) <= MAX_SHIFTS else ():
         metric = Metric(f"Shift of {name}", "points", None, "change in this group's accuracy")
@@ -134,7 +137,7 @@ def cells(table: Table, row: Standing) -> dict[str, Cell]:
         "Rank": rank(row),
         "Method": Cell(run.label, note="ours" * is_ours(row.entry)),
         **{cell.metric.label: cell for cell in figures if cell.metric},
-        **(redistribution(table, run) if table.rule == "fairness" else {}),
+        **redistribution(table, run),
         cost_metric(table).label: cost(table, row),
         "Verdict": Cell(run.worst.verdict, note=run.dissent),
         "Falls short": Cell("; ".join(shortfalls(row) if is_method else ()) or "-"),

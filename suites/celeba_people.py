@@ -5,15 +5,12 @@ from typing import TYPE_CHECKING
 
 from unlearnbench.models.recipe import Recipe
 from unlearnbench.suites import PARAMS, THRESHOLDS
+from unlearnbench.suites.celeba import ATTRIBUTES, download
 from unlearnbench.tasks.suite import Suite, TaskOptions
 
 if TYPE_CHECKING:
-    from unlearnbench.tasks.task import Task
-
-from unlearnbench.suites.celeba import ATTRIBUTES, download
-
-if TYPE_CHECKING:
     from unlearnbench.data.source import Source
+    from unlearnbench.tasks.task import Task
 
 IMAGES = Path(__file__).with_name("celeba_people.txt")
 RECIPE = Recipe(

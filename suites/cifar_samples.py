@@ -4,12 +4,11 @@ from typing import TYPE_CHECKING
 
 from unlearnbench.models.recipe import Recipe
 from unlearnbench.suites import PARAMS, THRESHOLDS
+from unlearnbench.suites.cifar import CIFAR10, read
 from unlearnbench.tasks.suite import Suite, TaskOptions
 
 if TYPE_CHECKING:
     from unlearnbench.tasks.task import Task
-
-from unlearnbench.suites.cifar import CIFAR10, read
 
 # A model memorises more from few images and many epochs, and small images keep that quick.
 RECIPE = Recipe(

@@ -16,7 +16,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
       - run: pip install . && unlearnbench leaderboard --format=site --output=site
       - uses: actions/upload-pages-artifact@v5
         with:

@@ -18,7 +18,7 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
       - name: Find the commit that the pull request was merged onto
         run: echo "BASE=$(git rev-parse HEAD^1)" >> "$GITHUB_ENV"
       - name: Only this repository's own branches may mark an entry as re-run

@@ -114,7 +114,7 @@ class Dataset:
         numbers = {name: number for number, name in enumerate(classes)}
         if self.small:
             self._mapped(lambda: pixels, order)
-        columns = {
+        columns: dict[str, Array] = {
             "hashes": np.frombuffer(b"".join(hashes), np.uint8).reshape(-1, 16),
             "labels": np.array([numbers[record.label] for record in records]),
             "splits": np.array([record.split for record in records]),

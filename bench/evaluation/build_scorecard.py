@@ -38,6 +38,8 @@ def why_missing(name: str, result: Measurements) -> str:
     """Return why a metric that no audit measures has no value."""
     if name in TIMES:
         return NO_RETRAINING if result.timing else "the harness did not time this model"
+    if name == "rs_beyond":
+        return NO_RETRAINING
     if name not in HEAD_METRICS:
         return NOT_MEASURED
     if result.model.rows_deleted:
@@ -63,11 +65,16 @@ def head_of(one: Measurements, original: Measurements) -> Head:
     return one.head.model_copy(update={"original_bias": original.head.bias, **unknown})
 
 
-def metrics_of(task: Task, one: Measurements, original: Measurements) -> dict[str, float | None]:
-    head = head_of(one, original)
+def metrics_of(
+    task: Task, one: Measurements, references: Sequence[Measurements]
+) -> dict[str, float | None]:
+    original, *retrained = references
+    head, others = head_of(one, original), [r.accuracies for r in retrained if r is not one]
+    forgotten = task.forgotten.numpy()
     return {
         **measure.accuracies(one.accuracies, original.accuracies, task.forgotten),
-        **(head_metrics(head, task.forgotten.numpy()) if task.forget_classes else {}),
+        "rs_beyond": accuracy.rs_beyond(one.accuracies, others, forgotten),
+        **(head_metrics(head, forgotten) if task.forget_classes else {}),
         **one.findings.values,
         **one.costs,
     }
@@ -109,13 +116,13 @@ def build_scorecard(
     # A retrained model that is scored is read against the other ones.
     references = [first, *(one for one in others if one.model.key != result.model.key)]
     before, forgotten = first.model.predictions, task.forgotten.numpy()
-    original, *retrained = (metrics_of(task, one, first) for one in references)
+    original, *retrained = (metrics_of(task, one, references) for one in references)
     masked_rates = measure.group_accuracies(before.labels, before.predicted_masked)
     masked = original | measure.accuracies(masked_rates, first.accuracies, task.forgotten)
     known = [name for name, metric in METRICS.items() if task.forget.kind in metric.kinds]
     own = measure.group_accuracies(before.labels, result.model.predictions.predicted)
     result = replace(result, accuracies=own)  # a shipped figure may differ by an image
-    metrics = dict.fromkeys([*known, *auditor.definitions]) | metrics_of(task, result, first)
+    metrics = dict.fromkeys([*known, *auditor.definitions]) | metrics_of(task, result, references)
     labels, predicted = before.labels, result.model.predictions.predicted
     by_group, groups = labels.argsort(stable=True), groups_after(task, predicted, before)
     correct, was_correct = ((p == labels)[by_group].numpy() for p in (predicted, before.predicted))

@@ -28,6 +28,13 @@ def accuracy_metrics(after: Array, before: Array, forgotten: Array) -> dict[str,
     }
 
 
+def rs_beyond(after: Array, retrained: Sequence[Array], forgotten: Array) -> float | None:
+    """Return RS with the retrained models' mean in the place of the original."""
+    if not retrained:
+        return None
+    return float(accuracy_metrics(after, np.mean(retrained, 0), forgotten)["rs"])
+
+
 def resample(correct: Array, counts: Sequence[int]) -> Array:
     """Return a paired bootstrap of several models' accuracies: (models, resamples, groups).
 

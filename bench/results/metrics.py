@@ -12,6 +12,12 @@ METRICS = {
     "rs": M("RS", "points", "lower", "mean change in the retained groups' accuracy, up or down"),
     "rs_gain": M("RS gain", "points", None, "the part of RS that is gains"),
     "rs_loss": M("RS loss", "points", "lower", "the part of RS that is losses"),
+    "rs_beyond": M(
+        "RS beyond retraining",
+        "points",
+        "lower",
+        "mean distance of the retained groups' accuracy from the retrained models'",
+    ),
     "worst_drop": M(
         "Worst drop", "points", "lower", "the most accuracy that any retained group loses"
     ),

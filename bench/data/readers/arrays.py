@@ -78,7 +78,8 @@ def read_arrays(file: Path) -> dict[str, Array]:
                 return {f"{file.stem}/{name}": arrays[name] for name in arrays}
         raw = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
         shape = np.frombuffer(raw, ">u4", raw[3], 4)  # byte 3 is the number of dimensions
-        return {file.name: np.frombuffer(raw, np.uint8, offset=4 + shape.nbytes).reshape(shape)}
+        values = np.frombuffer(raw, np.uint8, offset=4 + shape.nbytes)
+        return {file.name: values.reshape(shape.tolist())}
     except (OSError, ValueError, EOFError, IndexError, BadZipFile, zlib.error) as error:
         if "pickle" in str(error) or "Python objects" in str(error):
             raise BenchError(
