@@ -3,17 +3,20 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from multiprocessing.reduction import ForkingPickler
 from typing import Any, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset, TensorDataset
 
 from unlearnbench.models.classifier import Classifier
 from unlearnbench.results.fields import Kind
 from unlearnbench.runtime.device import upload
 
 Batch = tuple[Tensor, Tensor]
+WORKER_OPTIONS = {"num_workers", "persistent_workers", "prefetch_factor", "worker_init_fn"}
+WORKER_OPTIONS |= {"multiprocessing_context", "timeout", "pin_memory"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,14 +103,17 @@ class Split:
     def loader(
         self, batch_size: int, *, shuffle: bool = True, augment: bool = False, **options: Any
     ) -> DataLoader[tuple[Tensor, int]]:
-        """Return a torch DataLoader of (inputs, labels). `options` go to its constructor."""
+        """Return a torch DataLoader of (inputs, labels). `options` go to its constructor.
+
+        It starts no workers, whatever they ask for: a whole batch is made at once on the device.
+        """
+        options = {name: value for name, value in options.items() if name not in WORKER_OPTIONS}
         sampled = {"sampler", "batch_sampler"} & set(options)
         usual: dict[str, Any] = {
             "shuffle": shuffle and not sampled,
             "generator": self._source.generator,
+            "collate_fn": Examples.stacked,
         }
-        if not (options.get("num_workers") or options.get("pin_memory")):
-            usual["collate_fn"] = Examples.stacked
         return DataLoader(SplitDataset(self, augment), batch_size, **usual | options)
 
     def cycle(self, size: int, *, augment: bool = False) -> Iterator[Batch]:
@@ -156,6 +162,15 @@ class SplitDataset(Dataset[tuple[Tensor, int]]):
 
     def __getitem__(self, place: int) -> Any:
         return self.__getitems__([int(place)])[0]
+
+    def for_another_process(self) -> tuple[type, Batch]:
+        """Another loader's workers cannot reach the harness unless forked, so they get a copy."""
+        examples = self.__getitems__(range(len(self)))
+        self.sent = examples.inputs.cpu(), examples.labels  # alive until the worker has started
+        return TensorDataset, self.sent
+
+
+ForkingPickler.register(SplitDataset, SplitDataset.for_another_process)
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,9 @@ def test_batches_take_as_many_steps_as_announced_and_repeat_no_image_in_an_epoch
     assert epochs < 1 or len(first) == count
 
 
-@pytest.mark.parametrize("options", [{}, {"num_workers": 1}, {"drop_last": True}])
+@pytest.mark.parametrize(
+    "options", [{}, {"num_workers": 1, "persistent_workers": True}, {"drop_last": True}]
+)
 def test_a_loader_is_a_real_one(options):
     loader = numbers(25)[5:].loader(8, **options)
     assert type(loader) is DataLoader
@@ -56,6 +58,13 @@ def test_its_dataset_works_in_other_loaders():
     dataset.targets = [7] * 25
     ((x, y),) = DataLoader(Subset(dataset, [3, 11]), 2)
     assert (x.tolist(), y.tolist()) == ([[3], [11]], [7, 7])
+
+
+def test_its_dataset_reaches_workers_that_are_not_forked():
+    dataset = numbers(5).loader(8).dataset
+    dataset.targets = [7] * 5
+    ((x, y),) = DataLoader(dataset, 5, num_workers=1, multiprocessing_context="spawn")
+    assert (x[:, 0].tolist(), y.tolist()) == ([0, 1, 2, 3, 4], [7] * 5)
 
 
 def test_parts_say_which_images_are_forgotten():

@@ -32,7 +32,8 @@ def syntax(tree: ast.AST) -> Iterator[list[str]]:
         return
     if isinstance(tree, ast.Constant) and tree.value == "":  # some versions pad f-strings with it
         return
-    plain = (repr(v) for _, v in ast.iter_fields(tree) if isinstance(v, str | int | float))
+    fields = (v for name, v in ast.iter_fields(tree) if name != "is_lazy")  # new in Python 3.15
+    plain = (repr(v) for v in fields if isinstance(v, str | int | float))
     yield [type(tree).__name__, *plain]
     for child in ast.iter_child_nodes(tree):
         yield from syntax(child)

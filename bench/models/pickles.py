@@ -10,7 +10,7 @@ import copyreg
 import pickle
 import re
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any, ClassVar, Self
@@ -42,6 +42,7 @@ class StandIn(list[Any]):
     name: ClassVar[str]
     arguments: tuple[Any, ...]
     called = False
+    heads_a_list = False
     state: Any = None
     entries: Mapping[Any, Any] | None = None  # a dictionary's, while it is written
 
@@ -73,29 +74,38 @@ class Attributes(dict[str, Any]):
         self[ORIGIN].state = state
 
 
-def stand_in(name: str, is_dictionary: bool) -> Any:
+def as_dictionary(origin: StandIn) -> OrderedDict[Any, Any]:
+    items: OrderedDict[Any, Any] = OrderedDict()
+    items.__dict__ = Attributes({ORIGIN: origin})
+    return items
+
+
+def as_list(origin: StandIn) -> list[Any]:
+    origin.heads_a_list = True
+    return [origin]
+
+
+Container = Callable[[StandIn], Any]
+
+
+def stand_in(name: str, container: Container | None) -> Any:
     """Return the stand-in for a name.
 
-    PyTorch sets items only on dictionaries that it knows. So a dictionary of another class is read
-    as an `OrderedDict`, and an attribute holds the stand-in for all of it but its items.
+    PyTorch adds items only to dictionaries and lists that it knows. So one of another class is read
+    as such a `container`, which also holds the stand-in for all of it but its items.
     """
     kind = type(f"StandIn[{name}]", (StandIn,), {"name": name})
-
-    def dictionary(origin: StandIn) -> OrderedDict[Any, Any]:
-        items: OrderedDict[Any, Any] = OrderedDict()
-        items.__dict__ = Attributes({ORIGIN: origin})
-        return items
+    if container is None:
+        return kind
 
     class Called(type):
         def __call__(cls, *arguments: Any) -> Any:
-            return dictionary(kind(*arguments))
+            return container(kind(*arguments))
 
     def new(_: type, *arguments: Any) -> Any:
-        return dictionary(StandIn.__new__(kind, *arguments))
+        return container(StandIn.__new__(kind, *arguments))
 
-    return (
-        Called("Dictionary", (StandIn,), {"name": name, "__new__": new}) if is_dictionary else kind
-    )
+    return Called("Container", (StandIn,), {"name": name, "__new__": new})
 
 
 def origin_of(value: Any) -> StandIn | None:
@@ -119,18 +129,18 @@ def inside(value: Any) -> Iterator[Any]:
 
 
 def load_with_stand_ins(path: Path, names: list[str]) -> Any:
-    """Read the file, and start again whenever one more name turns out to be a dictionary's."""
-    dictionaries: set[str] = set()
+    """Read the file, and start again whenever one more name turns out to be a container's."""
+    containers: dict[str, Container] = {}
     while True:
-        stand_ins = [(stand_in(name, name in dictionaries), name) for name in names]
+        stand_ins = [(stand_in(name, containers.get(name)), name) for name in names]
         try:
             with torch.serialization.safe_globals([*stand_ins]), path.open("rb") as file:
                 return torch.load(file, map_location="cpu", weights_only=True)
         except pickle.UnpicklingError as error:
-            found = re.search(r"Can only SETITEM.*StandIn\[(.+)\]", str(error))
-            if not found or found[1] in dictionaries:
+            found = re.search(r"Can only (SETITEM|append|extend).*StandIn\[(.+)\]", str(error))
+            if not found or found[2] in containers:
                 raise
-            dictionaries.add(found[1])
+            containers[found[2]] = as_dictionary if found[1] == "SETITEM" else as_list
 
 
 def load_pickle(path: Path) -> Any:
@@ -151,12 +161,18 @@ def load_pickle(path: Path) -> Any:
 
 
 def cause_of(message: str, path: Path) -> str:
-    """Put PyTorch's reason into words that leave out its advice to turn the protection off."""
+    """Put PyTorch's reason into words that name the cause."""
     with path.open("rb") as file:
         start = file.read(2)
     if named := re.search(r"GLOBAL (\S+)", message):
         return f"names {named[1]}, which could run code; {ADVICE}"
-    if "Unsupported operand" in message and (is_zipfile(path) or start > b"\x80\x02"):
+    if "not in the zipfile format" in message and start == b"\x80\x02":
+        return (
+            f"has the format of PyTorch before 1.6, which PyTorch {torch.__version__} cannot read "
+            "safely. If you trust it, load it with `weights_only=False` and `torch.save` it again"
+        )
+    is_refused = "Unsupported operand" in message or "not in the zipfile format" in message
+    if is_refused and (is_zipfile(path) or b"\x80\x02" < start < b"\x81"):
         return "is pickled in a way that cannot be read safely; use `torch.save` with its defaults"
     if reason := re.search(r"(Can only|Trying to call).*", message):
         return f"holds an object that cannot be read safely ({reason[0][:150]}); {ADVICE}"
@@ -174,6 +190,9 @@ class Pickler(pickle._Pickler):
         if (origin := origin_of(obj)) is not None:
             whole = self.restored.setdefault(id(obj), copy.copy(origin))
             whole.entries, obj = obj, whole
+        elif type(obj) is list and obj and getattr(obj[0], "heads_a_list", False):
+            whole = self.restored.setdefault(id(obj), copy.copy(obj[0]))
+            whole[:], obj = obj[1:], whole
         super().save(obj, save_persistent_id)  # type: ignore[misc]
 
     def save_global(self, obj: Any, name: str | None = None) -> None:

@@ -14,6 +14,7 @@ from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from importlib.util import find_spec
 from pathlib import Path
+from pkgutil import iter_modules
 from types import ModuleType
 from typing import Any
 
@@ -23,6 +24,8 @@ from unlearnbench.system.hashing import digest
 
 METHODS, SUITES = "unlearnbench.methods", "unlearnbench.suites"
 AUDITS, CHECKS = "unlearnbench.audits", "unlearnbench.checks"
+
+_folders: set[Path] = set()  # those that were added to `sys.path` for users' files
 
 
 @dataclass(frozen=True)
@@ -67,12 +70,26 @@ def is_built_in(point: EntryPoint) -> bool:
     return point.value.startswith("unlearnbench.")
 
 
+def open_folder(folder: Path) -> None:
+    """Let a user's file import its neighbours, and not their namesakes beside an earlier file."""
+    if str(folder) in sys.path and folder not in _folders:
+        return
+    _folders.add(folder)
+    others = _folders - {folder}
+    kept = [place for place in sys.path if Path(place) not in _folders]
+    sys.path[:] = [*kept, str(folder), *(place for place in sys.path if Path(place) in others)]
+    for name in {one.name for one in iter_modules([str(folder)])} & set(sys.modules):
+        file = Path(getattr(sys.modules[name], "__file__", None) or "")
+        if (file.parent.parent if file.stem == "__init__" else file.parent) in others:
+            for known in [known for known in sys.modules if known.partition(".")[0] == name]:
+                del sys.modules[known]
+
+
 def import_file(path: Path) -> ModuleType:
     source = path.read_bytes()
     name = f"{path.stem}_{digest(str(path), source)[:8]}"
+    open_folder(path.parent)
     if name not in sys.modules:
-        if str(path.parent) not in sys.path:  # so that it can import its neighbours
-            sys.path.append(str(path.parent))
         module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, None))
         module.__file__, sys.modules[name] = str(path), module
         try:
@@ -91,8 +108,8 @@ def load(target: str, folder: Path | None = None) -> Any:
         if where.endswith(".py"):
             found: Any = import_file(((folder or Path()) / where).expanduser().resolve())
         else:
-            if str(Path.cwd()) not in sys.path:
-                sys.path.append(str(Path.cwd()))
+            if not where.startswith("unlearnbench."):
+                open_folder(Path.cwd())
             found = import_module(where)
     except KeyboardInterrupt:
         raise

@@ -22,6 +22,7 @@ from unlearnbench.jobs.plan import Plan
 
 METHODS = """
 import ctypes, os, re, subprocess, sys, time, torch
+from torch.utils.data import DataLoader
 from unlearnbench.methods.pe import PromptErasure
 from unlearnbench.runtime.timing import off_the_clock
 
@@ -36,7 +37,7 @@ Spins = method(lambda r: re.match("(a+)+$", "a" * 99 + "b"))  # it never lets go
 Segfaults = method(lambda r: (print("last words"), ctypes.string_at(0)))
 Exits = method(lambda r: os._exit(0))
 Raises = method(lambda r: 1 / 0)
-Loads = method(lambda r: list(r.forget.loader(32, num_workers=1)))
+Loads = method(lambda r: list(DataLoader(r.forget.loader(1).dataset, num_workers=1)))
 Stops = method(lambda r: (breakpoint(), 1 / 0))
 
 def wait_for_the_harness(request):

@@ -10,7 +10,9 @@ import json
 import os
 import pickle
 import subprocess
+from contextlib import suppress
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -99,6 +101,7 @@ def test_values_beside_the_weights_are_read_and_written_back(weights):
         "hyper_parameters": AttributeDict(rate=1),
         "history": collections.defaultdict(list, loss=[1.0]),
         "recent": collections.deque([1, 2], 5),
+        "last": collections.deque([3]),
         "when": datetime.date(2020, 1, 2),
         "mode": Mode.FAST,
     }
@@ -110,10 +113,27 @@ def test_values_beside_the_weights_are_read_and_written_back(weights):
     assert again["curve"].tolist() == [0, 1, 2]
 
 
+def torch_reads_the_old_format():
+    torch.save(1, "old.pt", _use_new_zipfile_serialization=False)
+    with suppress(pickle.UnpicklingError):
+        return torch.load("old.pt", weights_only=True)
+
+
+def write_torchscript(path, weights):
+    """TorchScript is an archive like any other, with the code and its constants beside the data."""
+    torch.save(weights, path)
+    with ZipFile(path, "a") as archive:
+        archive.writestr(f"{path.stem}/constants.pkl", pickle.dumps(()))
+
+
 def test_a_file_from_before_pytorch_1_6(weights):
     content = {"state_dict": weights, "score": np.float64(0.6)}
     torch.save(content, "w.pth.tar", _use_new_zipfile_serialization=False)
-    assert same(read("w.pth.tar"), weights)
+    if torch_reads_the_old_format():
+        assert same(read("w.pth.tar"), weights)
+    else:
+        with pytest.raises(BenchError, match=r"format of PyTorch before 1\.6"):
+            read("w.pth.tar")
 
 
 @pytest.mark.parametrize("zipped", [True, False])
@@ -124,7 +144,8 @@ def test_a_file_from_before_pytorch_1_6(weights):
 def test_a_file_that_asks_to_run_code_is_refused(weights, call, zipped):
     content = {"state_dict": weights, "extra": Calls(*call)}
     torch.save(content, "w.pt", _use_new_zipfile_serialization=zipped)
-    with pytest.raises(BenchError, match=r"asks to run|could run code"):
+    is_read = zipped or torch_reads_the_old_format()
+    with pytest.raises(BenchError, match="asks to run|could run code" if is_read else "before 1.6"):
         read("w.pt")
     assert not Path("ran").exists()
 
@@ -199,7 +220,7 @@ def test_an_average_without_names_is_not_passed_over(weights):
         (lambda p, w: (torch.save(w, p), os.truncate(p, 900)), "cut short"),
         (lambda p, w: (save_file(w, p), os.truncate(p, 900)), "cut short"),
         (lambda p, w: torch.save({"model": Net()}, p), "is a pickled model"),
-        (lambda p, w: torch.jit.script(nn.Linear(1, 1)).save(p), "TorchScript"),
+        (write_torchscript, "TorchScript"),
         (lambda p, w: p.write_bytes(pickle.dumps(w)), "`torch.save` with its defaults"),
         (lambda p, w: torch.save(w, p, pickle_protocol=4), "`torch.save` with its defaults"),
         (lambda p, w: torch.save({"epoch": 3}, p), "no state dict"),
