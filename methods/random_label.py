@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
@@ -33,6 +33,13 @@ def relabel(batch: Split, request: ForgetRequest) -> Tensor:
     return torch.where(batch.forgotten(), drawn, labels)
 
 
+def random_label_losses(
+    model: Classifier, request: ForgetRequest, batches: Iterable[Split]
+) -> Iterator[Tensor]:
+    for batch in batches:
+        yield F.cross_entropy(model(batch.inputs(augment=True)), relabel(batch, request))
+
+
 @dataclass(frozen=True)
 class RandomLabel:
     """Train on both sets, with random wrong labels on the forgotten images.
@@ -59,7 +66,7 @@ class RandomLabel:
         batches = both.parts(self.batch_size, epochs=self.epochs)
         descend(
             optimizer,
-            (F.cross_entropy(model(b.inputs(augment=True)), relabel(b, request)) for b in batches),
+            random_label_losses(model, request, batches),
             before_step=before_step,
             schedule=anneal(optimizer, both.steps(self.batch_size, self.epochs)),
         )
