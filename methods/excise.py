@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar
 
 import torch.nn.functional as F
 from torch import Tensor
+from torch.optim import Optimizer
 
 from unlearnbench import KINDS, Classifier, ForgetRequest, Kind, Muon, Search, anneal, descend
 from unlearnbench.methods.pe import PromptErasure
@@ -37,6 +38,9 @@ class Excise:
                 x = F.interpolate(x, scale_factor=scale, mode="bilinear")
             yield F.cross_entropy(model(x), y)
 
+    def optimizer(self, parameters: list[Tensor]) -> Optimizer:
+        return Muon(parameters, self.lr, self.filter_lr, self.weight_decay, keep_lengths=True)
+
     def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:
         PromptErasure().unlearn(model.train(), request)
         parameters: list[Tensor] = list(model.parameters())
@@ -44,7 +48,7 @@ class Excise:
         count = min(int(self.frozen * len(filters)), len(filters) - 1)
         for parameter in parameters[: filters[count] if count > 0 else 0]:
             parameter.requires_grad_(False)
-        optimizer = Muon(parameters, self.lr, self.filter_lr, self.weight_decay, keep_lengths=True)
+        optimizer = self.optimizer(parameters)
         steps = request.retain.steps(self.batch_size, self.epochs)
         descend(optimizer, self.losses(model, request, steps), schedule=anneal(optimizer, steps))
         return model

@@ -1,12 +1,10 @@
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 import torch
-import torch.nn.functional as F
-from torch import Tensor
 
-from unlearnbench import Classifier, ForgetRequest, NotApplicable, Search, anneal, descend
+from unlearnbench import Classifier, ForgetRequest, Search, anneal, descend
+from unlearnbench.methods.scratch import reset, scaled_losses
 
 
 @dataclass(frozen=True)
@@ -23,22 +21,13 @@ class RetrainAdam:
     batch_size: int = 64
     scales: tuple[float, ...] = (1.0,)  # of the images, over equal parts of the run
 
-    def losses(self, model: Classifier, request: ForgetRequest, steps: int) -> Iterator[Tensor]:
-        batches = request.retain.batches(self.batch_size, epochs=self.epochs, augment=True)
-        for step, (x, y) in enumerate(batches):
-            if (scale := self.scales[step * len(self.scales) // steps]) != 1:
-                x = F.interpolate(x, scale_factor=scale, mode="bilinear")
-            yield F.cross_entropy(model(x), y)
-
     def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:
-        if request.input_range is None:
-            raise NotApplicable("it retrains the whole network, so it needs --train=all")
-        for layer in model.train().modules():
-            if callable(reset := getattr(layer, "reset_parameters", None)):
-                reset()
+        reset(model.train(), request)
         optimizer = torch.optim.AdamW(
             model.parameters(), self.lr, weight_decay=self.weight_decay, fused=True
         )
         steps = request.retain.steps(self.batch_size, self.epochs)
-        descend(optimizer, self.losses(model, request, steps), schedule=anneal(optimizer, steps))
+        batches = request.retain.batches(self.batch_size, epochs=self.epochs, augment=True)
+        losses = scaled_losses(model, batches, self.scales, steps)
+        descend(optimizer, losses, schedule=anneal(optimizer, steps))
         return model
