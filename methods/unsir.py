@@ -19,7 +19,7 @@ class Unsir:
     paper: ClassVar[str] = "https://arxiv.org/abs/2111.08947"
     noise_steps: int = 40
     noise_lr: float = 0.1
-    noise_penalty: float = 0.1
+    noise_penalty: float = 0.1  # on each noise image's sum of squares
     noise_images: int = 16  # for each forgotten class, in each batch
     impair_lr: Annotated[float, Search(1e-5, 0.3, stronger="higher")] = 0.02
     repair_lr: Annotated[float, Search(1e-5, 0.1)] = 0.01
@@ -36,7 +36,7 @@ class Unsir:
 
         def loss() -> Tensor:
             error = F.cross_entropy(model(mean + spread * noise), labels)
-            return self.noise_penalty * noise.square().mean() - error
+            return self.noise_penalty * noise.square().sum() / len(noise) - error
 
         model.requires_grad_(False)
         descend(torch.optim.Adam([noise], self.noise_lr), (loss() for _ in range(self.noise_steps)))

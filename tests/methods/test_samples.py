@@ -1,14 +1,14 @@
 """The methods that forget images and subjects."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
 
-from unlearnbench import KINDS, Classifier, ForgetRequest, Split
+from unlearnbench import KINDS, Classifier, ForgetRequest, NotApplicable, Split
 from unlearnbench.evaluation.support import supported_kinds
 from unlearnbench.jobs.registry import find_method
 from unlearnbench.methods.finetune import Finetune
@@ -25,6 +25,8 @@ SETTINGS = {
     "ssd": {"alpha": 2, "dampening": 0.5},
     "bad-teacher": {"lr": 0.03, "epochs": 20, "retain_share": 1},
     "excise": {"lr": 0.5, "weight_decay": 0.01, "epochs": 60},
+    "hot-sgd": {"lr": 0.5, "weight_decay": 0.01, "epochs": 60},
+    "sfron": {"lr": 0.1, "epochs": 20},
 }
 
 
@@ -80,3 +82,81 @@ def test_a_subclass_inherits_supports_only_while_it_overrides_no_function():
 
     assert supported_kinds(Slower()) == supported_kinds(ForAll()) == KINDS
     assert supported_kinds(ForClasses()) == supported_kinds(object()) == ("classes",)
+
+
+def make(name, **settings):
+    return find_method(name).load()(**settings)
+
+
+def test_amun_finds_the_nearest_misclassified_input_and_takes_its_prediction(memorised):
+    model, request = memorised
+    request = replace(request, forget=request.forget + request.retain[:60])  # more than the pilot
+    examples, labels = make("amun").examples(model, request)
+    assert len(examples) == len(request.forget)
+    assert torch.equal(labels, model(examples).argmax(1))
+    distance, source = torch.cdist(examples, request.forget.inputs()).min(1)
+    assert (labels != request.forget.labels()[source]).all()
+    # The head is linear, so the distance to its nearest boundary is known.
+    x, y = request.forget.inputs()[source], request.forget.labels()[source]
+    leads = model(x).gather(1, y[:, None]) - model(x)
+    slopes = torch.cdist(model.head.weight, model.head.weight)[y]
+    least = (leads / slopes).scatter(1, y[:, None], torch.inf).amin(1)
+    assert (distance < 1.5 * least).all()
+
+
+def test_amun_forgets_by_its_examples_and_leaves_out_those_that_it_cannot_find(memorised):
+    model, request = memorised
+    assert not len(make("amun", doublings=0).examples(model, request)[0])
+    plain, full = (
+        make("amun", lr=0.5, epochs=40, doublings=n).unlearn(copy.deepcopy(model), request)
+        for n in (0, 16)
+    )
+    assert loss(full, request.forget) > 2 * loss(plain, request.forget)
+    assert loss(full, request.forget) > 2 * loss(full, request.retain)
+
+
+@pytest.fixture
+def convolutional(memorised):
+    """A net with one convolution, and sets of equal size, so that msg samples nothing."""
+    request = memorised[1]
+    # The dense layer gives every filter weight a gradient from both sets.
+    layers = nn.Linear(120, 120), nn.Unflatten(1, (30, 2, 2)), nn.Conv2d(30, 10, 2), nn.Flatten()
+    model = Classifier(nn.Sequential(*layers), nn.Linear(10, 4)).eval()
+    return model, replace(request, retain=request.retain[::4])
+
+
+def filters(model):
+    return model.encoder[2].weight
+
+
+def gradient(model, split):
+    error = F.cross_entropy(model(split.inputs()), split.labels())
+    return torch.autograd.grad(error, filters(model))[0]
+
+
+def test_msg_resets_the_weights_on_whose_gradient_the_sets_agree_most(convolutional):
+    model, request = convolutional
+    gap = (gradient(model, request.retain) - gradient(model, request.forget)).abs()
+    after = make("msg", epochs=0, share=0.8).unlearn(copy.deepcopy(model), request)
+    reset = filters(after) != filters(model)
+    assert reset.sum() == 0.8 * reset.numel()
+    assert gap[reset].max() <= gap[~reset].min() + 1e-7
+
+
+def test_msg_trains_the_other_filter_weights_at_a_tenth_of_the_rate(convolutional):
+    model, request = convolutional
+
+    def after(epochs):
+        request.generator.manual_seed(0)
+        method = make("msg", epochs=epochs, lr=1, weight_decay=0, share=0.8)
+        return method.unlearn(copy.deepcopy(model), request)
+
+    start = after(0)
+    rates = torch.where(filters(start) != filters(model), 1, 0.1)
+    step = filters(start) - filters(after(1))
+    assert torch.allclose(step, rates * gradient(start, request.retain), atol=1e-6)
+
+
+def test_msg_does_not_apply_without_a_convolution(memorised):
+    with pytest.raises(NotApplicable, match="convolutions"):
+        make("msg").unlearn(*memorised)
