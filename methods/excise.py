@@ -1,13 +1,12 @@
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
-import torch.nn.functional as F
 from torch import Tensor
 from torch.optim import Optimizer
 
 from unlearnbench import KINDS, Classifier, ForgetRequest, Kind, Muon, Search, anneal, descend
 from unlearnbench.methods.pe import PromptErasure
+from unlearnbench.methods.scratch import scaled_losses
 
 
 @dataclass(frozen=True)
@@ -30,14 +29,6 @@ class Excise:
     frozen: float = 0.25  # the share of convolutions, from the first on, that stay as they are
     scales: tuple[float, ...] = (1.0,)  # of the images, over equal parts of the run
 
-    def losses(self, model: Classifier, request: ForgetRequest, steps: int) -> Iterator[Tensor]:
-        batches = request.retain.batches(self.batch_size, epochs=self.epochs)
-        for step, (x, y) in enumerate(batches):
-            scale = self.scales[step * len(self.scales) // steps]
-            if scale != 1 and request.input_range:
-                x = F.interpolate(x, scale_factor=scale, mode="bilinear")
-            yield F.cross_entropy(model(x), y)
-
     def optimizer(self, parameters: list[Tensor]) -> Optimizer:
         return Muon(parameters, self.lr, self.filter_lr, self.weight_decay, keep_lengths=True)
 
@@ -50,5 +41,7 @@ class Excise:
             parameter.requires_grad_(False)
         optimizer = self.optimizer(parameters)
         steps = request.retain.steps(self.batch_size, self.epochs)
-        descend(optimizer, self.losses(model, request, steps), schedule=anneal(optimizer, steps))
+        batches = request.retain.batches(self.batch_size, epochs=self.epochs)
+        losses = scaled_losses(model, batches, self.scales if request.input_range else (1,), steps)
+        descend(optimizer, losses, schedule=anneal(optimizer, steps))
         return model
