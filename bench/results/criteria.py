@@ -79,11 +79,16 @@ def forgets(cards: Cards, limit: float = MAX_FA) -> Comparison:
 
 def mark_for_ra(card: Scorecard) -> tuple[float, str]:
     """Return the RA that a method should keep, and whose it is."""
-    if card.suite.kind == "classes":
-        return card.references.masked["ra"] or 0, "the masked original's"
-    if (retrained := mean(card.references.retrained, "ra")) is not None:
+    retrained, masked = mean(card.references.retrained, "ra"), card.references.masked["ra"] or 0
+    if card.suite.kind != "classes":
+        if retrained is None:
+            return card.references.original["ra"] or 0, "the original's"
         return retrained, "the retrained models'"
-    return card.references.original["ra"] or 0, "the original's"
+    # The forgotten images may have helped the other groups, and exact retraining must pass. Only a
+    # suite's own references count here, since a user's may just be trained badly.
+    if card.suite.recipe and retrained is not None and retrained + MAX_RA_DROP / 2 < masked:
+        return retrained + MAX_RA_DROP / 2, f"the retrained models' RA plus {MAX_RA_DROP / 2:g},"
+    return masked, "the masked original's"
 
 
 def retains(cards: Cards, limit: float = MAX_RA_DROP) -> Comparison:

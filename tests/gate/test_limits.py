@@ -209,3 +209,15 @@ def test_a_long_verdict_is_not_cut_off():
     )
     lines = list(Summary([JobResult.of(judged(card))]).lines())
     assert card.verdict in "\n".join(lines) and max(map(len, lines)) <= 100
+
+
+@pytest.mark.parametrize(
+    ("recipe", "retrained", "least"), [("quick", 80, 78.5), ("quick", 89, 87), (None, 80, 87)]
+)
+def test_ra_is_held_to_what_the_suites_own_retraining_reaches(recipe, retrained, least):
+    def retains(ra):
+        card = make_card((0, ra, ra, ra), retrained=[{"ra": retrained}] * 3)
+        card.suite = card.suite.model_copy(update={"recipe": recipe})
+        return criteria.retains([card]).holds
+
+    assert retains(least + 0.1) and not retains(least - 0.1)
