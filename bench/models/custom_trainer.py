@@ -69,7 +69,7 @@ def net_digest(net: nn.Module) -> str:
 
 
 def refuse_weights(original: str, net: nn.Module, keys: object) -> None:
-    """A hook on `load_state_dict`. It sees what `files_read` cannot, such as safetensors' reads."""
+    """A hook on `load_state_dict`. It sees what `files_read` cannot: a copy in another format."""
     if net_digest(net) == original:
         raise BenchError(f"it loaded the original's weights; {WARM_START}")
 

@@ -10,6 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from safetensors import safe_open
+
 from unlearnbench.system.files import cache_folder
 from unlearnbench.system.hashing import is_installed
 
@@ -21,9 +23,16 @@ def note(event: str, arguments: tuple[Any, ...]) -> None:
         _listeners[-1].add(Path(arguments[0]).absolute())
 
 
+def note_safetensors(file: object, filename: object, *_: object, **__: object) -> None:
+    note("open", (filename,))
+
+
 @cache
 def start_listening() -> None:
     sys.addaudithook(note)  # it cannot be removed, so it is added once and idles between calls
+    # safetensors opens its files in Rust, where that hook sees nothing. All its readers make a
+    # `safe_open`, whose work is done in `__new__`, so its `__init__` is free.
+    safe_open.__init__ = note_safetensors  # type: ignore[method-assign, assignment]
 
 
 def is_input(file: Path) -> bool:

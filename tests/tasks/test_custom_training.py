@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from projects import CLASSES, Net, drawn, fitted, scaled, suite_of, task_of, write_folders
+from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from support import write
 from torch import nn
@@ -121,6 +122,29 @@ def test_a_trainer_that_starts_from_the_original_is_refused(trained, file):
     save_file(trained, "copy.safetensors")
     with pytest.raises(BenchError, match=r"original's weights.*must never have seen"):
         task.models.retrained(0)
+
+
+def test_a_trainer_that_takes_a_part_of_an_original_in_safetensors_is_refused(trained):
+    def train(model, data, seed):
+        state = load_file("before.safetensors")
+        model.load_state_dict({k: v for k, v in state.items() if "fc" not in k}, strict=False)
+        return model
+
+    save_file(trained, "before.safetensors")
+    task = task_of(checkpoint="before.safetensors", trainer=train)
+    with pytest.raises(BenchError, match=r"read the original's weights in .*before\.safetensors"):
+        task.models.retrained(0)
+
+
+def test_new_pretrained_weights_in_safetensors_train_the_references_again(trained):
+    def train(model, data, seed):
+        with safe_open(filename=Path("start.safetensors"), framework="np") as file:
+            model.fc.bias.data = torch.tensor(file.get_tensor("bias"))
+        return model
+
+    for value in 1.0, 2.0:
+        save_file({"bias": torch.full([4], value)}, "start.safetensors")
+        assert task_of(trained, trainer=train).models.retrained(0).head().bias[0] == value
 
 
 def test_weights_retrained_without_a_class_are_no_references_for_images(trained):
