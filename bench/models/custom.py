@@ -24,6 +24,7 @@ from unlearnbench.models.headless import (
     gives,
     joined_head,
     layers_in_order,
+    length_and_direction,
     linear_at,
     resize_heads,
     try_channels_last,
@@ -136,11 +137,11 @@ class CustomArchitecture:
         if where == self.original_path:  # a file that is compared with it may be laid out otherwise
             found.check_choice(self.layers.weights)
         for name in self.heads:
-            if not isinstance(linear_at(net, name).weight, nn.Parameter):
+            head = linear_at(net, name)
+            if not (isinstance(head.weight, nn.Parameter) or length_and_direction(head)):
                 found.unexportable = (
                     f"{self.name} computes the weight of its head {name!r} from other tensors, as "
-                    "`weight_norm` and `spectral_norm` do; remove that from the head, and save the "
-                    "checkpoint again"
+                    "`spectral_norm` does; remove that from the head, and save the checkpoint again"
                 )
         return net, found
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.parametrize import is_parametrized
 
 from unlearnbench.models.architectures import Normalize
 from unlearnbench.models.classifier import Classifier
@@ -119,6 +121,34 @@ def linear(weight: Tensor, bias: Tensor | None) -> nn.Linear:
     return layer
 
 
+def length_and_direction(layer: nn.Linear) -> tuple[Tensor, Tensor] | None:
+    """Return g and v of a layer with either form of `weight_norm`, whose weight is g v / |v|."""
+    own: Any = layer
+    if hasattr(own, "weight_g") and hasattr(own, "weight_v"):
+        return own.weight_g, own.weight_v
+    steps: Any = own.parametrizations.weight if is_parametrized(layer, "weight") else ()
+    if [type(step).__name__ for step in steps] == ["_WeightNorm"]:
+        return steps.original0, steps.original1
+    return None
+
+
+def weight_of(layer: nn.Linear) -> Tensor:
+    """Return the weight. The older `weight_norm` renews `layer.weight` only in a forward pass."""
+    if not (parts := length_and_direction(layer)):
+        return layer.weight
+    length, direction = parts
+    return direction * (length / direction.square().sum_to_size(length.shape).sqrt())
+
+
+def set_weight(layer: nn.Linear, weight: Tensor) -> None:
+    if parts := length_and_direction(layer):
+        length, direction = (part.detach() for part in parts)
+        length.copy_(weight.square().sum_to_size(length.shape).sqrt())
+        direction.copy_(weight.where(length > 0, 1))  # a direction of zeros would give NaN
+    else:
+        layer.weight.detach().copy_(weight)
+
+
 def resize_heads(net: nn.Module, heads: Sequence[str], weights: Weights) -> None:
     """Give each head as many rows as it has in `weights`, and a bias only if it has one there."""
     for name in heads:
@@ -134,7 +164,7 @@ def joined_head(net: nn.Module, heads: Sequence[str]) -> nn.Linear:
     """Return one layer that gives the heads' mean. Distilled DeiT averages two heads."""
     layers = [linear_at(net, name) for name in heads]
     biases: list[Tensor] = [layer.bias for layer in layers if layer.bias is not None]
-    weight = torch.cat([layer.weight for layer in layers], 1) / len(layers)
+    weight = torch.cat([weight_of(layer) for layer in layers], 1) / len(layers)
     return linear(weight, torch.stack(biases).sum(0) / len(layers) if biases else None)
 
 
@@ -143,7 +173,7 @@ def split_head(head: nn.Linear, net: nn.Module, heads: Sequence[str]) -> None:
     layers = [linear_at(net, name) for name in heads]
     parts = head.weight.detach().split([layer.in_features for layer in layers], 1)
     for layer, part in zip(layers, parts, strict=True):
-        layer.weight.detach().copy_(part * len(layers))
+        set_weight(layer, part * len(layers))
         if layer.bias is not None:
             layer.bias.detach().copy_(torch.tensor(0) if head.bias is None else head.bias.detach())
 

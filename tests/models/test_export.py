@@ -275,7 +275,25 @@ def test_a_net_may_have_aliases_and_extra_state(kind, head, level):
     assert torch.allclose(logits_of(after, kind()), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("wrap", [nn.utils.parametrizations.weight_norm, nn.utils.spectral_norm])
+@pytest.mark.filterwarnings("ignore:.*weight_norm.*deprecated")
+@pytest.mark.parametrize("dim", [0, 1, None])
+@pytest.mark.parametrize("wrap", [nn.utils.parametrizations.weight_norm, nn.utils.weight_norm])
+def test_a_head_with_weight_norm_gets_the_new_rows_and_keeps_its_others(wrap, dim):
+    def make():
+        wrap((net := Net(5)).fc, dim=dim)
+        return net
+
+    task = task_of(before := make().state_dict(), architecture=make, outputs=[0, 1, 2, 3])
+    result, _ = changed(task, "head", adapter=False)
+    result.head.weight.detach()[0] = 0  # a row with no direction
+    task.models.save(result, "head", Path("after.pt"))
+    found = logits_of(torch.load("after.pt"), make())
+    expected = result(task.models.original(0).model.encoder(IMAGES))
+    assert torch.allclose(found[:, :4], expected, atol=1e-4)
+    assert torch.allclose(found[:, 4], logits_of(before, make())[:, 4], atol=1e-4)
+
+
+@pytest.mark.parametrize("wrap", [nn.utils.parametrizations.spectral_norm, nn.utils.spectral_norm])
 def test_a_head_with_a_computed_weight_is_refused_before_any_method_runs(wrap):
     def make():
         wrap((net := Net()).fc)
