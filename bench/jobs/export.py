@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from unlearnbench.errors import BenchError, NotApplicable
+from unlearnbench.jobs.earlier_exports import check_replaceable
 from unlearnbench.jobs.job import Job
 from unlearnbench.results.scorecard import Scorecard
 
@@ -19,9 +20,11 @@ def check_suite(runner: "Runner", job: Job, *, output: Path | None) -> str:
         if models.prompts:
             why = "a zero-shot CLIP's head is its prompts, which have no place in its checkpoint"
         raise BenchError(f"a model of {job.suite} cannot be exported: {why}")
+    original = models.original(job.seed)
     if output:
         models.check_output(output)
-    path = models.original(job.seed).path
+        check_replaceable(output, original.sha256)
+    path = original.path
     return path.name if path and path.is_file() and path.suffix != ".json" else "model"
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from unlearnbench.errors import BenchError
 from unlearnbench.jobs import export
+from unlearnbench.jobs.earlier_exports import remember_export
 from unlearnbench.jobs.executors import InProcess
 from unlearnbench.jobs.job import Job
 from unlearnbench.jobs.judging import GatedRun
@@ -118,6 +119,8 @@ class Unlearning:
                     model = native(draft).eval() if native else None
                 if self.output and not summary.green:
                     raise Red
+                if self.output and made.original_weights:
+                    remember_export(draft, made.original_weights.sha256)
         return summary, model
 
     def judge(self, run: GatedRun, made: Scorecard) -> Summary:

@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 import torch
 from projects import CLASSES, Net, drawn, fitted, scaled, suite_of, write_folders
+from safetensors.torch import load_file, save_file
 from support import cli, failed, flat, method, tree, write
+from torch import nn
 
 from unlearnbench import BenchError, NotApplicable, load_scorecards, unlearn
 from unlearnbench.api import make_plan
@@ -21,6 +23,7 @@ from unlearnbench.system.imports import METHODS, is_built_in, registered
 
 IMAGES, LABELS = drawn(each=60)
 NAMES = [name for name, points in registered(METHODS).items() if is_built_in(points[0])]
+GREEN = {"params": {"lr": 0.1, "epochs": 8}, "allow_recovery": True}
 REFUSED = {
     "rv": "not linear",
     "retrain": "a reference",
@@ -100,15 +103,56 @@ def test_a_red_result_is_returned_but_not_written(suite):
 
 def test_a_crash_leaves_an_earlier_file_as_it_was(project):
     write("crash.py", "import os\nclass M:\n    def unlearn(self, m, r): os._exit(7)")
-    write("out/after.pt", "earlier")
+    unlearn("random-label", "own.toml", "out/after.pt", **GREEN)
+    before = tree("out")
     words = cli("unlearn", project, "--method=crash.py:M", "--output=out/after.pt", code=1)
     assert "exit code 7" in words
-    assert [file.read_text() for file in Path("out").iterdir()] == ["earlier"]
+    assert tree("out") == before and len(list(Path("out").iterdir())) == 1
+
+
+def test_weights_that_the_users_code_reads_are_not_replaced(weights):
+    def make():
+        (net := Net()).load_state_dict(load_file("start.safetensors"))
+        return net
+
+    save_file(Net().state_dict(), "start.safetensors")
+    suite, before = suite_of(weights, architecture=make), tree(".")
+    with pytest.raises(BenchError, match=r"start\.safetensors exists, and is not known"):
+        unlearn(method(lambda model, request: pytest.fail("it ran")), suite, "start.safetensors")
+    assert tree(".") == before
+
+
+def test_an_export_replaces_an_empty_file_or_an_export_of_the_same_original(suite, weights):
+    output, contents = write("after.pt", ""), set()
+    for seed in 0, 1:
+        assert unlearn("random-label", suite, output, seed=seed, **GREEN)[1].passed
+        contents.add(Path(output).read_bytes())
+    assert len(contents) == 2
+    other = suite_of(weights | {"fc.bias": weights["fc.bias"] + 1}, images=(IMAGES, LABELS))
+    with pytest.raises(BenchError, match="earlier export of this checkpoint"):
+        unlearn("random-label", other, output, **GREEN)
 
 
 def test_the_original_is_never_overwritten_and_that_is_said_before_the_method_runs(suite):
     with pytest.raises(BenchError, match="is an input"):
         unlearn(method(lambda model, request: pytest.fail("it ran")), suite, "before.pt")
+
+
+@pytest.mark.filterwarnings("ignore:.*weight_norm.*deprecated")
+@pytest.mark.parametrize("wrap", [nn.utils.parametrizations.weight_norm, nn.utils.weight_norm])
+def test_a_head_with_weight_norm_goes_all_the_way_with_a_trainer(wrap):
+    def make():
+        wrap((net := Net()).fc)
+        return net
+
+    def train(model, data, seed):
+        return fitted(model, *next(iter(torch.utils.data.DataLoader(data, 1000))))
+
+    torch.manual_seed(0)
+    state = fitted(make(), scaled(IMAGES), LABELS).state_dict()
+    suite = suite_of(state, images=(IMAGES, LABELS), architecture=make, trainer=train, references=1)
+    model, card = unlearn("random-label", suite, **GREEN)
+    assert card.references.retrained and 0 not in model(scaled(IMAGES)).argmax(1)
 
 
 def test_a_hook_cannot_be_exported(suite):
