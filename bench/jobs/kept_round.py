@@ -1,6 +1,9 @@
 """An evaluator that can keep the model which a method returned, to audit or export it later."""
 
-from unlearnbench.evaluation.evaluator import Evaluator
+from functools import cached_property
+
+from unlearnbench.evaluation.auditing import Auditor
+from unlearnbench.evaluation.evaluator import Evaluator, Measurements
 from unlearnbench.evaluation.unlearning import Round
 from unlearnbench.unlearner import Unlearner
 
@@ -9,6 +12,18 @@ class KeepingEvaluator(Evaluator):
     kept: Round | None = None
     _key: object = None
     _keeping = False
+
+    @cached_property
+    def _unaudited(self) -> dict[int, list[Measurements]]:
+        return {}
+
+    def references(self, seed: int, auditor: Auditor) -> list[Measurements]:
+        """Without audits they depend on the seed alone, so a study's trials share them."""
+        if auditor.audits:
+            return super().references(seed, auditor)
+        if seed not in self._unaudited:
+            self._unaudited[seed] = super().references(seed, auditor)
+        return self._unaudited[seed]
 
     def keep_next(self, key: object) -> None:
         """Keep the method's next result. If the kept one has this key, it stands in for the call.
