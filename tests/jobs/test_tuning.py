@@ -16,6 +16,7 @@ from support import cli, flat, write
 
 from unlearnbench import BenchError, Search, evaluate, tune
 from unlearnbench.api import as_plugin, make_plan
+from unlearnbench.evaluation.evaluator import Evaluator
 from unlearnbench.evaluation.feature_cache import Activations
 from unlearnbench.jobs.judging import GatedRun
 from unlearnbench.jobs.tuning.objective import assess
@@ -233,6 +234,68 @@ def test_where_no_strength_works_it_is_bisected_again_with_more_epochs():
         value = 2.9 - abs(settings["lr"] - 0.025) - (settings["epochs"] > 3) / 10
         trials.append(Trial(settings=settings, outcome="fails", value=value, strength=strength))
     pytest.fail(f"a weaker, longer run was not tried: {trials}")
+
+
+def searched(space, start, measure, count):
+    """Return a study's trials. `measure` gives the points kept and the points of harm."""
+    trials = []
+    while len(trials) < count:
+        kept, harm = measure(**(settings := propose(space, [start], trials, [])))
+        strength = "too strong" if harm > kept else "too weak" if kept else None
+        points = {"kept": kept, "harm": harm, "idle": kept > 80, "value": 3 - (kept + harm) / 200}
+        trials.append(Trial(settings=settings, outcome="fails", strength=strength, **points))
+    return trials
+
+
+RATE = Axis(Search(1e-6, 1, stronger="higher"), False)
+OTHER = Axis(Search(1e-3, 1), False)
+
+
+def test_the_step_is_longer_after_a_trial_that_had_no_effect():
+    near, far = (
+        searched({"x": RATE}, {"x": 1e-5}, lambda x, kept=kept: (kept, 0), 2)[1].settings["x"]
+        for kept in (30, 95)
+    )
+    assert 1e-5 < near < far / 5
+
+
+def test_a_strength_at_which_the_method_forgets_less_again_is_an_upper_bound():
+    def measure(x):
+        return (20 if x < 1e-3 else 0 if x < 2e-3 else 60), 0
+
+    assert not all(trial.strength for trial in searched({"x": RATE}, {"x": 5e-4}, measure, 4))
+
+
+def test_a_strength_whose_effect_levels_off_gives_way_to_the_next():
+    space = {"x": RATE, "y": Axis(Search(1e-3, 1, stronger="higher"), False)}
+    third = searched(space, {"x": 1e-5, "y": 0.01}, lambda x, y: (50, 0), 3)[2].settings
+    assert third["x"] == 1e-5 and third["y"] > 0.01
+
+
+def test_a_line_with_no_band_is_left_for_another_setting():
+    def measure(x, y):  # harm sets in before the method has forgotten, unless y is high
+        return 5 * (x < 1e-3), 4 * (x > 3e-4 and y < 0.05)
+
+    trials = searched({"x": RATE, "y": OTHER}, {"x": 4e-4, "y": 0.01}, measure, 4)
+    assert trials[-1].strength is None
+
+
+def test_a_method_that_mends_its_harm_with_more_epochs_is_tried_stronger():
+    def measure(x, epochs):
+        return (50, 0) if x < 1e-3 else (0, 20 if epochs < 4 else 5 * (x < 1.5e-3))
+
+    space = {"x": RATE, "epochs": Axis(Search(1, 4), False)}
+    assert not all(
+        trial.strength for trial in searched(space, {"x": 1e-3, "epochs": 1}, measure, 9)
+    )
+
+
+def test_a_study_measures_its_references_once(monkeypatch):
+    calls, measure = [], Evaluator.references
+    monkeypatch.setattr(Evaluator, "references", lambda *given: calls.append(1) or measure(*given))
+    tuned = tune(Lower, trials=3)
+    assert len(calls) == 1
+    assert tuned.trials[0].idle and tuned.trials[0].kept > 50 and not tuned.trials[0].harm
 
 
 def test_an_undecided_accuracy_is_ranked_by_its_margin_but_does_not_pass():

@@ -4,6 +4,7 @@ Margins have different units, so they are not added across stages. A trial is ra
 earliest stage that it fails, and then by how far it falls short there.
 """
 
+import math
 from collections.abc import Sequence
 from enum import IntEnum
 
@@ -15,6 +16,7 @@ from unlearnbench.results.scorecard import CheckResult, Scorecard
 OBJECTIVE = "the gate's margins"
 FIGURES = ("fa", "ra", "worst_drop")
 WRECKED = 10  # points beyond the limit; a model that has lost more is too strong, whatever its FA
+IDLE = 0.8  # a trial that keeps this share of the original's FA has had next to no effect
 AUDIT_POINTS = 10  # an audit's margin is on a scale of about 1, and accuracy's is in points
 
 
@@ -58,7 +60,7 @@ def shortfall(checks: Sequence[CheckResult]) -> float:
 
 
 def strength(
-    card: Scorecard, accuracy: Sequence[CheckResult], required: Sequence[CheckResult]
+    card: Scorecard, kept: float, harm: float, required: Sequence[CheckResult]
 ) -> Strength | None:
     if card.conclusion.kind == "over-forgets":
         return "too strong"
@@ -66,8 +68,6 @@ def strength(
     lost = (card.references.original["ra"] or 0) - card.figure("ra")
     if card.suite.kind != "classes" and lost <= MAX_RA_DROP and shortfall(required):
         return "too weak"
-    kept = shortfall([check for check in accuracy if check.group == "forgets"])
-    harm = shortfall([check for check in accuracy if check.group != "forgets"])
     if harm and harm >= min(kept, WRECKED):
         return "too strong"
     return "too weak" if kept or shortfall(required) else None
@@ -96,10 +96,15 @@ def assess(card: Scorecard, *, accuracy_only: bool = False) -> Trial:
         undecided = (c.group for c in (*accuracy, *rest) if c.status == "fail")
         if failing := dict.fromkeys(f"{group} (cannot tell)" for group in undecided):
             stage, margin = Stage.OTHERS, max(room, 0)
+    kept = shortfall([check for check in accuracy if check.group == "forgets"])
+    harm = shortfall([check for check in accuracy if check.group != "forgets"])
     return Trial(
         outcome="fails" if failing else "passes",
         value=value_at(stage, margin),
-        strength=strength(card, accuracy, required),
+        strength=strength(card, kept, harm, required),
+        kept=round(kept, 3),
+        harm=round(harm, 3),
+        idle=kept > IDLE * (card.references.original.get("fa") or math.inf),
         note=", ".join(failing),
         figures={name: value for name in FIGURES if (value := card.metrics.get(name)) is not None},
     )

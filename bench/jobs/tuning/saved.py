@@ -21,6 +21,9 @@ class Trial(StrictModel):
     outcome: Literal["passes", "fails", "error"]
     value: Figure  # the objective; higher is better
     strength: Strength | None = None
+    kept: Figure = 0  # the points by which it fails to forget
+    harm: Figure = 0  # the points by which it fails to retain and to spare each group
+    idle: bool = False  # whether it has forgotten next to nothing
     note: str = ""  # the checks that fail, or the error
     figures: dict[str, Figure] = Field(default={})
     cost: Figure | None = None  # the method's time, as a share of the ceiling on it
