@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from unlearnbench.data.dataset import Dataset
-from unlearnbench.data.names import Listed, NameIndex, some
+from unlearnbench.data.names import Listed, NameIndex, some, spelling_key
 from unlearnbench.data.source import Array
 from unlearnbench.errors import BenchError, unknown
 
@@ -52,12 +52,12 @@ def find_subjects(dataset: Dataset, listed: Iterable[Listed]) -> Array:
             f"the images in {dataset.source.path} have no subjects; name the label table's column "
             "of subjects with the suite key `subject`"
         )
-    known = {subject.casefold(): subject for subject in dataset.subjects.tolist()}
+    known = {spelling_key(subject): subject for subject in dataset.subjects.tolist()}
     chosen: dict[str, Listed] = {}
     for line in listed:
-        if line.name.casefold() not in known:
+        if (key := spelling_key(line.name)) not in known:
             raise unknown("subject", line.name, sorted(known.values()), line.where)
-        note_once(chosen, known[line.name.casefold()], line, "subject")
+        note_once(chosen, known[key], line, "subject")
     return np.flatnonzero(np.isin(dataset.subjects, list(chosen)))
 
 

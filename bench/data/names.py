@@ -1,13 +1,13 @@
 """Find the images that a user lists by name, with or without their folders and extensions."""
 
-import json
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from unicodedata import normalize
 
 from unlearnbench.errors import BenchError
-from unlearnbench.system.files import read_file
+from unlearnbench.system.files import read_text
 
 EXTENSIONS = {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".pgm"}
 
@@ -17,14 +17,20 @@ class Listed(NamedTuple):
     name: str
 
 
-def as_text(raw: bytes) -> str:
-    """Decode UTF-8, -16 or -32. Other bytes show as escapes, so different names stay different."""
-    return raw.decode(json.detect_encoding(raw), "backslashreplace")
+def without_point(name: str) -> str:
+    """Turn `3.0` into `3`. pandas writes whole numbers so once their column has had a gap."""
+    return re.sub(r"^(\d+)\.0+$", r"\1", name)
+
+
+def spelling_key(name: str) -> str:
+    """Return one key for the spellings of a class or a subject that a reader takes for the same."""
+    words = normalize("NFKC", name).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").split()
+    return without_point(" ".join(words).casefold())
 
 
 def read_names(path: Path) -> list[Listed]:
     """Read a file with one name on each line. Empty lines are passed over."""
-    lines = (line.strip().strip('"') for line in as_text(read_file(path)).splitlines())
+    lines = (line.strip().strip('"') for line in read_text(path).splitlines())
     listed = [Listed(f"{path}, line {n}", line) for n, line in enumerate(lines, 1) if line]
     if not listed:
         raise BenchError(f"{path} is empty; write one name on each line")

@@ -157,6 +157,8 @@ class SuiteConfig(BaseModel):
             return {split: self.located(name, part) for split, part in given.items()}
         if not isinstance(given, str | os.PathLike):
             return given
+        if not os.fspath(given):  # it would stand for the suite's whole folder
+            raise ValueError(f"{name}: is empty; give a path")
         if (path := self.folder / Path(given).expanduser()).exists():
             return path
         if isinstance(given, str) and re.fullmatch(r"(.+\.py|[\w.]+):[\w.]+", given):

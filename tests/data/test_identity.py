@@ -18,6 +18,7 @@ from unlearnbench.data.labels import read_rows
 from unlearnbench.data.names import Listed, read_names
 from unlearnbench.data.readers.class_folders import class_folders
 from unlearnbench.data.readers.file_tree import Tree
+from unlearnbench.data.readers.label_table import listed_images
 from unlearnbench.data.roles import deal
 from unlearnbench.errors import BenchError
 
@@ -59,7 +60,7 @@ def test_an_image_is_found_with_or_without_its_folders_and_extension(photos, nam
     ],
 )
 def test_a_name_that_is_ambiguous_or_unknown_gives_its_line(photos, name, cause):
-    Path("ids.txt").write_bytes(f'"6.png"\r\n\r\n{name}\r\n'.encode("utf-16"))
+    Path("ids.txt").write_bytes(f'"6.png"\r\n\r\n{name}\r\n'.encode("utf-8-sig"))
     with pytest.raises(BenchError, match=f"ids.txt, line 3: .*{cause}"):
         find_images(photos, read_names(Path("ids.txt")))
 
@@ -67,6 +68,51 @@ def test_a_name_that_is_ambiguous_or_unknown_gives_its_line(photos, name, cause)
 def test_a_renamed_image_has_a_new_name_and_the_same_digest(photos):
     Path("photos/train/bee/5.png").rename("photos/train/bee/5a.png")
     assert (found(folders(), "5a"), folders().digest) == (["train/bee/5a.png"], photos.digest)
+
+
+def with_table(*rows, classes=()):
+    write_folders("photos", *drawn(1))
+    lines = ["id,label,patient", *(f"{n},{row}" for n, row in enumerate(rows))]
+    Path("labels.csv").write_bytes("\n".join(lines).encode())
+    source = listed_images(Path("photos"), Path("labels.csv"), "label", classes, "patient")
+    return Dataset(source, Preprocess(8))
+
+
+def test_whole_numbers_with_a_point_are_the_same_classes_in_the_same_order():
+    assert list(with_table("1.0,a", "10.0,b", "2.0,c", "2,d").classes) == ["1", "2", "10"]
+
+
+def test_listed_classes_that_differ_in_letter_case_stay_apart():
+    dataset = with_table("a,p", "A,p", "A,p", "A,p", classes=("a", "A"))
+    assert np.bincount(dataset.labels).tolist() == [1, 3]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Ann Lee", "Ann\xa0Lee"),
+        ("O'Neil", "O\u2019Neil"),
+        ("Jos\xe9", "Jose\u0301"),
+        ("17", "17.0"),
+    ],
+)
+def test_no_image_of_a_subject_is_missed_for_its_spelling(one, other):
+    dataset = with_table(f"a,{one}", f"b,{other}", "a,017", "b,Ann")
+    for name in one, other:
+        assert set(dataset.names[find_subjects(dataset, [Listed("here", name)])]) == {"0", "1"}
+
+
+@pytest.mark.parametrize(("encoding", "line"), [("cp1252", 2), ("utf-16", 1)])
+def test_a_list_or_a_table_in_another_encoding_is_refused(encoding, line):
+    Path("ids.txt").write_bytes(raw := "file,label\ncaf\xe9.jpg,x".encode(encoding))
+    for read in lambda: read_names(Path("ids.txt")), lambda: list(read_rows(raw, "ids.txt")):
+        with pytest.raises(BenchError, match=rf"ids\.txt is not UTF-8 text \(see line {line}\)"):
+            read()
+
+
+def test_an_empty_path_is_not_taken_for_the_suites_folder():
+    with pytest.raises(BenchError, match="images: is empty"):
+        task_of(Net().state_dict(), images="")
 
 
 def test_a_tables_subjects_stay_in_one_role():

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from unlearnbench.data.groups import Groups
 from unlearnbench.data.labels import read_rows
+from unlearnbench.data.names import spelling_key, without_point
 from unlearnbench.data.readers.file_tree import MAX_FILE_BYTES, ImageFinder, Tree
 from unlearnbench.data.source import Record, Source, split_named
 from unlearnbench.errors import BenchError
@@ -26,15 +27,18 @@ def listed_images(
     def records() -> Iterator[Record]:
         tree = Tree(images)
         finder = ImageFinder(tree)
-        spellings = {name.casefold(): name for name in classes}
-        owners: dict[str, str] = {}  # subjects that differ only in letter case are one subject
+        spellings = {spelling_key(name): name for name in classes}
+        owners: dict[str, str] = {}  # subjects that differ only in their spelling are one
         for row in read_rows(read_file(table, MAX_FILE_BYTES), str(table), columns, ["split"]):
             *values, split = row.values
             owner = values.pop() if subject else ""
-            owner = owners.setdefault(owner.casefold(), owner)
+            owner = owners.setdefault(spelling_key(owner), owner)
             split = split_named(split, row.where) if split else "all"
             group = label.name(values, row.where) if isinstance(label, Groups) else values[0]
-            known = spellings.setdefault(group.casefold(), group)
+            known = group
+            if group not in classes:  # listed classes may differ in letter case alone
+                group = without_point(group)
+                known = spellings.setdefault(spelling_key(group), group)
             if known != group and not classes:
                 raise BenchError(
                     f"{row.where}: is {group!r} the same class as {known!r}? Spell them alike, or "
