@@ -290,6 +290,16 @@ def test_a_method_that_mends_its_harm_with_more_epochs_is_tried_stronger():
     )
 
 
+def test_a_trial_that_fails_only_an_audit_is_lengthened_as_it_is():
+    space = {"x": RATE, "epochs": Axis(Search(1, 8), False)}
+    weak = [(1e-4, 3.1, "too weak"), (1e-3, 3.2, "too weak"), (1e-2, 3.4, "too weak")]
+    trials = [
+        Trial(settings={"x": x, "epochs": 1}, outcome="fails", value=value, strength=strength)
+        for x, value, strength in [*weak, (1e-1, 2.1, "too strong")]
+    ]
+    assert propose(space, [trials[0].settings], trials, []) == {"x": 1e-2, "epochs": 4}
+
+
 def test_a_study_measures_its_references_once(monkeypatch):
     calls, measure = [], Evaluator.references
     monkeypatch.setattr(Evaluator, "references", lambda *given: calls.append(1) or measure(*given))

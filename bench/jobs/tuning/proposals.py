@@ -64,7 +64,7 @@ def new_lines(space: Space, main: str, trials: Sequence[Trial], best: Trial) -> 
     They start at a strength that forgets, since many methods mend their harm as they go on.
     """
     weak, strong = ends(main, space[main], line(main, best, trials))
-    start = best if best.strength == "too strong" else strong or weak or best
+    start = (strong or weak or best) if best.kept and best.strength == "too weak" else best
     yield stretched(space, start, LONGER)
     for step, name in product((SIDE_STEP, -SIDE_STEP), sides(space, main)):
         settings = moved(space, start.settings, name, step)
