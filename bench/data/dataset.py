@@ -8,7 +8,7 @@ from dataclasses import asdict
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from zipfile import ZipFile
 
 import numpy as np
@@ -114,7 +114,7 @@ class Dataset:
         numbers = {name: number for number, name in enumerate(classes)}
         if self.small:
             self._mapped(lambda: pixels, order)
-        columns: dict[str, Array] = {
+        columns: dict[str, Any] = {
             "hashes": np.frombuffer(b"".join(hashes), np.uint8).reshape(-1, 16),
             "labels": np.array([numbers[record.label] for record in records]),
             "splits": np.array([record.split for record in records]),

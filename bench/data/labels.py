@@ -8,9 +8,8 @@ from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
-from unlearnbench.data.names import EXTENSIONS
+from unlearnbench.data.names import EXTENSIONS, as_text
 from unlearnbench.errors import BenchError, unknown
-from unlearnbench.system.files import as_text
 
 IMAGE_COLUMNS = ("image_id", "image", "file", "filename", "file_name", "path", "image_path", "img")
 ID_COLUMNS = (*IMAGE_COLUMNS, "filepath", "file_path", "image_name", "id")
@@ -78,7 +77,7 @@ def read_rows(
     The header is the first row that names all of `columns`. With no `columns`, the table starts
     at the first row that names an image file, and its second column is read.
     """
-    lines = io.StringIO(as_text(raw, file), newline=None).readlines()
+    lines = io.StringIO(as_text(raw), newline=None).readlines()
     start, separator, header = find_start(lines, file, columns)
     rows = parsed(lines, start, separator, file)
     wanted = [plain(name) for name in (*columns, *optional)]

@@ -1,5 +1,6 @@
 """Find the images that a user lists by name, with or without their folders and extensions."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from unlearnbench.errors import BenchError
-from unlearnbench.system.files import read_text
+from unlearnbench.system.files import read_file
 
 EXTENSIONS = {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".pgm"}
 
@@ -15,6 +16,11 @@ EXTENSIONS = {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff",
 class Listed(NamedTuple):
     where: str  # a file and its line, or a flag, for messages
     name: str
+
+
+def as_text(raw: bytes) -> str:
+    """Decode UTF-8, -16 or -32. Other bytes show as escapes, so different names stay different."""
+    return raw.decode(json.detect_encoding(raw), "backslashreplace")
 
 
 def without_point(name: str) -> str:
@@ -30,7 +36,7 @@ def spelling_key(name: str) -> str:
 
 def read_names(path: Path) -> list[Listed]:
     """Read a file with one name on each line. Empty lines are passed over."""
-    lines = (line.strip().strip('"') for line in read_text(path).splitlines())
+    lines = (line.strip().strip('"') for line in as_text(read_file(path)).splitlines())
     listed = [Listed(f"{path}, line {n}", line) for n, line in enumerate(lines, 1) if line]
     if not listed:
         raise BenchError(f"{path} is empty; write one name on each line")

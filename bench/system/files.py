@@ -80,16 +80,11 @@ def read_file(path: Path, limit: int = MAX_BYTES) -> bytes:
         raise BenchError(f"cannot read {path}: {error.strerror}") from error
 
 
-def as_text(raw: bytes, file: object) -> str:
-    try:
-        return raw.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise BenchError(f"{file} is not UTF-8 text (see line {line}); save it as UTF-8") from error
-
-
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
-    return as_text(read_file(path, limit), path)
+    try:
+        return read_file(path, limit).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise BenchError(f"{path} is not UTF-8 text; save it as UTF-8") from error
 
 
 def starts_with(path: Path, text: str) -> bool:

@@ -263,7 +263,7 @@ def test_the_sample_is_cut_by_its_numbers(celeba, monkeypatch):
 @given(
     separator=st.sampled_from(",;\t"),
     ending=st.sampled_from(["\n", "\r\n", "\n\n"]),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
     words=st.sampled_from([("1", "-1"), ("1", "0"), ("TRUE", "false")]),
     title=st.sampled_from(["", "Labels, as of March\n", "\n"]),
     case=st.sampled_from([str.lower, str.upper]),

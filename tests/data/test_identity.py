@@ -60,7 +60,7 @@ def test_an_image_is_found_with_or_without_its_folders_and_extension(photos, nam
     ],
 )
 def test_a_name_that_is_ambiguous_or_unknown_gives_its_line(photos, name, cause):
-    Path("ids.txt").write_bytes(f'"6.png"\r\n\r\n{name}\r\n'.encode("utf-8-sig"))
+    Path("ids.txt").write_bytes(f'"6.png"\r\n\r\n{name}\r\n'.encode("utf-16"))
     with pytest.raises(BenchError, match=f"ids.txt, line 3: .*{cause}"):
         find_images(photos, read_names(Path("ids.txt")))
 
@@ -100,14 +100,6 @@ def test_no_image_of_a_subject_is_missed_for_its_spelling(one, other):
     dataset = with_table(f"a,{one}", f"b,{other}", "a,017", "b,Ann")
     for name in one, other:
         assert set(dataset.names[find_subjects(dataset, [Listed("here", name)])]) == {"0", "1"}
-
-
-@pytest.mark.parametrize(("encoding", "line"), [("cp1252", 2), ("utf-16", 1)])
-def test_a_list_or_a_table_in_another_encoding_is_refused(encoding, line):
-    Path("ids.txt").write_bytes(raw := "file,label\ncaf\xe9.jpg,x".encode(encoding))
-    for read in lambda: read_names(Path("ids.txt")), lambda: list(read_rows(raw, "ids.txt")):
-        with pytest.raises(BenchError, match=rf"ids\.txt is not UTF-8 text \(see line {line}\)"):
-            read()
 
 
 def test_an_empty_path_is_not_taken_for_the_suites_folder():

@@ -26,6 +26,7 @@ NAMES = [name for name, points in registered(METHODS).items() if is_built_in(poi
 GREEN = {"params": {"lr": 0.1, "epochs": 8}, "allow_recovery": True}
 REFUSED = {
     "rv": "not linear",
+    "cmf": "not linear",
     "retrain": "a reference",
     "funnel": "layers",
     "leace-inside": "layers",
@@ -59,7 +60,7 @@ def project(weights):
 
 def test_each_built_in_method_exports_its_predictions_or_says_why_not(suite, monkeypatch):
     runner = make_plan("pe", suite, None, {}).executor.runner
-    for name in NAMES:
+    for name in sorted(set(NAMES) - {"amun", "msg"}):  # tests/methods exports those for images
         job = make_plan(name, suite, None, {}).jobs[0].but(timed=False)
         if name in REFUSED:
             monkeypatch.setattr(find_method(name).load(), "unlearn", None, raising=False)

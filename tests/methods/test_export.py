@@ -6,10 +6,8 @@ import pytest
 import torch
 from projects import CLASSES, Net, drawn, fitted, scaled, suite_of, write_folders
 
-from unlearnbench import NotApplicable, unlearn
 from unlearnbench.api import make_plan
 from unlearnbench.jobs import export
-from unlearnbench.methods.cmf import CMF
 
 IMAGES, LABELS = drawn(each=60)
 
@@ -34,9 +32,3 @@ def test_a_method_for_images_exports_its_predictions(name, weights):
     predicted = net(task.images.take(task.scored) * 2 - 1).argmax(1)
     pairs = task.images.labels[task.scored] * len(CLASSES) + predicted
     assert pairs.bincount(minlength=16).view(4, 4).tolist() == card.confusion
-
-
-def test_cmf_is_refused_before_it_runs(weights, monkeypatch):
-    monkeypatch.setattr(CMF, "unlearn", lambda *_: pytest.fail("it ran"))
-    with pytest.raises(NotApplicable, match="not linear"):
-        unlearn("cmf", suite_of(weights, images=(IMAGES, LABELS)))
