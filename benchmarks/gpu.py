@@ -13,6 +13,7 @@ import traceback
 from functools import cache
 from pathlib import Path
 from time import monotonic
+from unittest.mock import patch
 
 import numpy as np
 import stock
@@ -33,7 +34,7 @@ from unlearnbench.models.recipe import PAPER, QUICK
 from unlearnbench.models.training import Trainer, in_turns, new_model
 from unlearnbench.reporting.escape import markdown_table
 from unlearnbench.results.metrics import TIMES
-from unlearnbench.runtime.device import choose_device, hardware, precision, upload
+from unlearnbench.runtime.device import choose_device, hardware, precision, synchronize, upload
 from unlearnbench.runtime.memory import BatchSize
 from unlearnbench.runtime.seeding import isolated
 from unlearnbench.runtime.timing import best_of
@@ -109,10 +110,11 @@ def stock_rate(device, recipe):
     return stock.images_per_second(pictures, step, recipe.batch_size, steps, images.device)
 
 
-def training(device, recipe, count=1):
+def training(device, recipe, count=1, graphs="1"):
     images, last = noise(device), len(recipe.scales) - 1
     index = torch.arange(len(images.labels))
-    trainers = [Trainer(recipe, images, index, seed) for seed in range(count)]
+    with patch.dict(os.environ, UNLEARNBENCH_CUDA_GRAPHS=graphs):
+        trainers = [Trainer(recipe, images, index, seed) for seed in range(count)]
 
     def epoch():
         sum(in_turns({trainer: trainer.epoch(last) for trainer in trainers}))
@@ -120,6 +122,18 @@ def training(device, recipe, count=1):
     with isolated(0):
         seconds = best_of(3, epoch, images.device)
     return ratio(count * len(index) / seconds, stock_rate(device, recipe))
+
+
+def same_when_replayed(device):
+    images, states = noise(device), []
+    for graphs in "01":
+        with patch.dict(os.environ, UNLEARNBENCH_CUDA_GRAPHS=graphs), isolated(0):
+            trainer = Trainer(QUICK, images, torch.arange(len(images.labels)), 0)
+            sum(in_turns({trainer: trainer.epoch(0)}))
+        synchronize(images.device)
+        states.append(trainer.model.state_dict().values())
+    same = all(map(torch.equal, *states))
+    return same, f"{'equal' if same else 'OTHER'} weights after {trainer.steps} steps"
 
 
 def in_a_method(device):
@@ -170,14 +184,17 @@ def main():
         sys.exit("PyTorch sees no GPU here")
     parts = {
         "One model on both devices": (same_weights,),
-        "Training by the `quick` recipe": (training, QUICK),
-        "Eight such references at once": (training, QUICK, 8),
-        "Training by the `paper` recipe": (training, PAPER),
+        "Training by the `quick` recipe": (training, QUICK, 1, "0"),
         "A method's training loop": (in_a_method,),
         "CLIP ViT-B/32": (clip,),
         "Running out of memory": (backing_off,),
         "A job in a worker": (in_a_worker,),
         **{f"{method} on {suite}": (agreement, suite, method) for suite, method in RUNS},
+        # These come last, since a graph that fails can leave CUDA unusable.
+        "Replayed steps give the same weights": (same_when_replayed,),
+        "The `quick` recipe, replayed": (training, QUICK),
+        "Eight such references at once": (training, QUICK, 8),
+        "The `paper` recipe, replayed": (training, PAPER),
     }
     rows, start = [], monotonic()
     for name, (part, *arguments) in parts.items():

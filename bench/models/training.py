@@ -19,7 +19,7 @@ from unlearnbench.models.muon import Muon
 from unlearnbench.models.optim import descend, sgd
 from unlearnbench.models.recipe import Recipe
 from unlearnbench.runtime.device import upload
-from unlearnbench.runtime.replay import Replayed
+from unlearnbench.runtime.replay import Replayed, replays
 from unlearnbench.runtime.seeding import isolated
 from unlearnbench.runtime.timing import best_of
 from unlearnbench.system import cache
@@ -138,7 +138,7 @@ def train(trainers: Mapping[Path, Trainer], what: str) -> None:
 
 def room_for(recipe: Recipe, images: Images) -> int:
     """Return how many of these networks to train at once. One alone leaves most of a GPU idle."""
-    if images.device.type != "cuda":
+    if not replays(images.device):  # Python's launches are then the limit, and they take turns
         return 1
     pixels = recipe.batch_size * images.take(torch.arange(1))[0, 0].numel()
     memory = torch.cuda.get_device_properties(images.device).total_memory

@@ -72,6 +72,20 @@ def most_recovered(card: Scorecard) -> float | None:
     return min(1, max(0, *shares)) if shares else None
 
 
+def only_stitches_swing(card: Scorecard) -> bool:
+    """Return whether only stitches accuse the model, and by no more than another stitch's noise.
+
+    A stitch can be near 0 on nearly all seeds and high on a few. The references then show its
+    spread too small, and the noisiest layer's is the safer guide.
+    """
+    stitches = {key for key in card.recovery if attack_of(key) in ("stitch", *FAMILIES["stitch"])}
+    accusing = {key: r for key, r in card.recovery.items() if r.finding == "recoverable"}
+    if not accusing or not stitches.issuperset(accusing):
+        return False
+    widest = max(card.recovery[key].noise for key in stitches)
+    return all(r.accuracy - (r.retrained or 0) <= widest for r in accusing.values())
+
+
 def blind_spot(card: Scorecard) -> tuple[str, str] | None:
     """Return why the attacks could have missed a hidden class, and what would settle it."""
     readings, count = card.recovery, len(card.references.retrained)
@@ -91,6 +105,8 @@ def blind_spot(card: Scorecard) -> tuple[str, str] | None:
         known = card.references.original.get(name) is not None
         if known and name not in readings and name != "probe_middle":
             return f"{label(name)} did not run", card.missing.get(name, more)
+    if only_stitches_swing(card):
+        return "a stitch is high, but may be so by chance", more
     bounded = {key for key, reading in readings.items() if reading.bound is not None}
     seen = all(bounded.intersection(view) for view in views(card, list(readings)))
     if not seen or (bound_of(readings) or 0) > MAX_BOUND:
@@ -111,6 +127,8 @@ def attacks_verdict(card: Scorecard) -> Judged:
     """Return what the attacks show, whatever the model's accuracies are."""
     findings, most = {r.finding for r in card.recovery.values()}, most_recovered(card)
     by_prompt = not card.references.retrained and (most or 0) >= HIDDEN_SHARE
+    if only_stitches_swing(card):
+        findings.remove("recoverable")
     if kept_encoder(card) and "recoverable" not in findings:
         return Verdict(kind="hidden", amount=most), "hidden: the encoder is unchanged"
     if "recoverable" in findings or by_prompt:

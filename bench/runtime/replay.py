@@ -4,6 +4,7 @@ A step of a small network is hundreds of kernels of a few microseconds each, and
 launch them as fast as a GPU runs them. A graph launches them all in one call.
 """
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
@@ -11,30 +12,34 @@ import torch
 from torch import Tensor
 
 
+def replays(device: torch.device) -> bool:
+    return device.type == "cuda" and os.environ.get("UNLEARNBENCH_CUDA_GRAPHS") == "1"
+
+
 class Replayed:
     """Calls `step`, which must not wait for the device, and whose only varying inputs are tensors.
 
-    On CUDA, the first call with each shape of inputs runs as usual, which makes the optimiser's
-    state and cuDNN's plans. The second is recorded, and all later ones replay the record.
+    Where steps are replayed, the first call with each shape of inputs runs as usual, which makes
+    the optimiser's state and cuDNN's plans. The second is recorded, and later ones replay it.
     """
 
     def __init__(self, step: Callable[..., object], device: torch.device):
-        self.step, self.on_cuda = step, device.type == "cuda"
+        self.step, self.active = step, replays(device)
         self.seen: set[object] = set()
         self.graphs: dict[object, tuple[torch.cuda.CUDAGraph, list[Tensor]]] = {}
-        if self.on_cuda:
+        if self.active:
             self.stream, self.pool = torch.cuda.Stream(device), torch.cuda.graph_pool_handle()
             self.stream.wait_stream(torch.cuda.current_stream(device))
 
     @contextmanager
     def queue(self) -> Iterator[None]:
         """Call the step, and make its inputs, in here. Steps of other queues run beside it."""
-        with torch.cuda.stream(self.stream) if self.on_cuda else nullcontext():
+        with torch.cuda.stream(self.stream) if self.active else nullcontext():
             yield
 
     def __call__(self, *inputs: Tensor) -> None:
         shapes = tuple(tensor.shape for tensor in inputs)
-        if not self.on_cuda or shapes not in self.seen:
+        if not self.active or shapes not in self.seen:
             self.seen.add(shapes)
             self.step(*inputs)
             return

@@ -18,6 +18,11 @@ DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 RECIPE = Recipe("resnet18", 8, (0.5, 1.0), batch_size=32, lr=0.05, filter_lr=0.05, shift=1)
 
 
+@pytest.fixture(autouse=True)
+def with_graphs(monkeypatch):
+    monkeypatch.setenv("UNLEARNBENCH_CUDA_GRAPHS", "1")
+
+
 def on(device, digits):
     images = Images(digits.task.images.dataset, torch.device(device), Augment(1))
     return images, digits.task.fit[:250]  # which gives batches of two lengths

@@ -152,3 +152,16 @@ def test_an_old_baseline_is_not_compared_on_relearning():
 def test_the_flow_check_on_both_sides_of_its_limit(percent, status):
     card = judged(audited({"misdirected": percent}), "misdirected = 15")
     assert check(card, "fairness-flow").status == status
+
+
+def test_a_stitch_alone_accuses_only_beyond_the_noisiest_stitchs_noise():
+    table = dict.fromkeys(KEYS, EIGHT) | {"stitched": (36, 37, 38, 39, 41, 42, 43, 44)}
+    own, widest = (audited(table=table).recovery[k].noise for k in ("stitch@early", "stitched"))
+
+    def verdict(excess, **others):
+        card = audited({"stitch@early": 40 + excess} | others, table=table)
+        return card.conclusion.kind, recovery(card).status
+
+    assert verdict(own - 0.1) == ("matches", "pass")
+    assert verdict(own + 0.1) == verdict(widest - 0.1) == ("cannot-tell", "inconclusive")
+    assert verdict(widest + 0.1) == verdict(own + 0.1, probe=50) == ("hidden", "fail")
