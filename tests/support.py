@@ -88,7 +88,7 @@ def tree(folder):
 
 
 def committed(name="lbhr", suite="digits"):
-    return next(RESULTS.glob(f"{suite}-*/{name}.json"))
+    return next(RESULTS.glob(f"{suite}-{'[0-9a-f]' * 8}/{name}.json"))
 
 
 def register(folder, text):

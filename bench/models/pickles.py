@@ -88,15 +88,16 @@ def as_list(origin: StandIn) -> list[Any]:
 Container = Callable[[StandIn], Any]
 
 
-def stand_in(name: str, container: Container | None) -> Any:
+def stand_in(name: str, form: Container | None) -> Any:
     """Return the stand-in for a name.
 
     PyTorch adds items only to dictionaries and lists that it knows. So one of another class is read
-    as such a `container`, which also holds the stand-in for all of it but its items.
+    in such a `form`, which also holds the stand-in for all of it but its items.
     """
     kind = type(f"StandIn[{name}]", (StandIn,), {"name": name})
-    if container is None:
+    if form is None:
         return kind
+    container: Container = form
 
     class Called(type):
         def __call__(cls, *arguments: Any) -> Any:

@@ -83,7 +83,7 @@ def test_each_way_to_die_is_named_and_the_next_method_is_clean(lbhr, capfd):
     names = ["m.py:Segfaults", "m.py:Exits", "at_import.py:M", "m.py:Raises", "m.py:Stops", "lbhr"]
     segfault, exited, at_import, raised, stopped, clean = run(names)
     assert [one.status for one in (segfault, exited, at_import)] == ["crashed"] * 3
-    assert "SIGSEGV" in segfault.message and 'm.py", line 14' in segfault.message
+    assert "SIGSEGV" in segfault.message and 'm.py", line 15' in segfault.message
     assert "last words" in capfd.readouterr().out
     assert "exit code 0" in exited.message
     assert "ZeroDivisionError" in raised.message and "1 / 0" in raised.message
@@ -95,7 +95,7 @@ def test_each_way_to_die_is_named_and_the_next_method_is_clean(lbhr, capfd):
 def test_the_time_limit_runs_on_the_methods_own_clock(lbhr):
     sleeps, spins, waits = run(["m.py:Sleeps", "m.py:Spins", "m.py:Waits"], time_limit=1.2)
     assert [one.status for one in (sleeps, spins, waits)] == ["timeout", "timeout", "scored"]
-    assert "time limit of 1.2 s" in sleeps.message and 'm.py", line 12' in sleeps.message
+    assert "time limit of 1.2 s" in sleeps.message and 'm.py", line 13' in sleeps.message
 
 
 def test_a_grid_does_not_import_the_method_here(lbhr):

@@ -29,6 +29,7 @@ executors.LocalWorkers.attempt = lambda self, job, slot: executors.InProcess().r
 for suite in digits, digits_samples:
     suite.RECIPE = dataclasses.replace(suite.RECIPE, scales=(1.0,) * 2, batch_size=256)
 SHORT = {"epochs": 1, "images": 4, "noise_steps": 2, "batch_size": 512, "repair_epochs": 1}
+SHORT |= {"align_epochs": 1, "attack_steps": 2, "doublings": 1, "radius": 10.0}
 
 report = {"scored": [], "errors": {}}
 
