@@ -150,7 +150,7 @@ def commands():
         Path(sys.executable).with_name("unlearnbench"),
         Path(__file__).parents[1] / "suites",
     )
-    entry = next(committed_results().glob("cifar10-*/lbhr.json"))
+    entry = next(committed_results().glob("cifar10-????????/lbhr.json"))
 
     def against_torch(work, *command):
         seconds, memory = wall(*command)
