@@ -6,8 +6,9 @@ from dataclasses import asdict
 from functools import cache as once
 from pathlib import Path
 
+from safetensors import safe_open
 from safetensors.torch import load_file
-from torch import Tensor
+from torch import Tensor, nn
 
 from unlearnbench.data.batches import Images
 from unlearnbench.models.classifier import Classifier
@@ -84,7 +85,14 @@ def trained_models(
             model.load_state_dict(load_file(path))
             return model
 
-        return LazyModel(digest(key, file_digest(path)), images.device, load)
+        def load_head() -> nn.Linear:
+            with safe_open(path, "pt") as file:
+                weight, bias = (file.get_tensor(f"head.{part}") for part in ("weight", "bias"))
+            head = nn.Linear(weight.shape[1], len(weight))
+            head.load_state_dict({"weight": weight, "bias": bias})
+            return head
+
+        return LazyModel(digest(key, file_digest(path)), images.device, load, load_head)
 
     return ModelSet(
         name=recipe.net,
