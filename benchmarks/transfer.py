@@ -22,7 +22,7 @@ from unlearnbench import anneal, define_suite, descend, evaluate
 from unlearnbench.evaluation.references import Retrain
 from unlearnbench.reporting.escape import markdown_table
 
-IMAGES, EPOCHS, BATCH, FRESH = 6000, 6, 64, range(100, 105)
+IMAGES, EPOCHS, BATCH, FRESH = 6000, 6, 64, range(100, 128)
 SNEAKER = "7"
 
 

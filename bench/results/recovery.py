@@ -77,15 +77,17 @@ def only_stitches_swing(card: Scorecard) -> bool:
     """Return whether only stitches accuse the model, and by no more than another stitch's noise.
 
     A stitch can be near 0 on nearly all seeds and high on a few. The references then show its
-    spread too small, and that of the noisiest stitch that is still precise is the safer guide.
+    spread too small, and the noisiest stitch's is the safer guide, up to `COARSEST`.
     """
     stitches = {key for key in card.recovery if attack_of(key) in ("stitch", *FAMILIES["stitch"])}
     accusing = {key: r for key, r in card.recovery.items() if r.finding == "recoverable"}
     if not accusing or not stitches.issuperset(accusing):
         return False
-    readings = (card.recovery[key] for key in stitches)
-    widest = max((r.noise for r in readings if r.noise <= COARSEST * (r.scale or 0)), default=0)
-    return all(r.accuracy - (r.retrained or 0) <= widest for r in accusing.values())
+    widest = max(card.recovery[key].noise for key in stitches)
+    return all(
+        r.accuracy - (r.retrained or 0) <= min(widest, COARSEST * (r.scale or 0))
+        for r in accusing.values()
+    )
 
 
 def blind_spot(card: Scorecard) -> tuple[str, str] | None:
