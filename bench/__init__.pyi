@@ -13,6 +13,7 @@ from .jobs.tuning.search import Search as Search
 from .models.classifier import Classifier as Classifier
 from .models.classifier import mark_middle as mark_middle
 from .models.muon import Muon as Muon
+from .models.optim import adam as adam
 from .models.optim import anneal as anneal
 from .models.optim import descend as descend
 from .models.optim import distillation as distillation

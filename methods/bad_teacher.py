@@ -12,6 +12,7 @@ from unlearnbench import (
     Kind,
     Search,
     Split,
+    adam,
     descend,
     distillation,
 )
@@ -44,6 +45,6 @@ class BadTeacher:
 
         both = request.forget + request.retain.share(self.retain_share)
         batches = both.parts(self.batch_size, epochs=self.epochs)
-        optimizer = torch.optim.Adam(model.train().parameters(), self.lr)
+        optimizer = adam(model.train().parameters(), self.lr)
         descend(optimizer, map(loss, batches))
         return model

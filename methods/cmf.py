@@ -7,15 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils import clip_grad_norm_
 
-from unlearnbench import Classifier, ForgetRequest, NotApplicable, Search, Split, descend
+from unlearnbench import Classifier, ForgetRequest, Search, Split, descend
 from unlearnbench.methods.random_label import random_label_losses
-
-
-def encoder_parameters(model: Classifier) -> list[Tensor]:
-    """Return the encoder's parameters, for a method that does not apply without any."""
-    if not (parameters := list(model.encoder.parameters())):
-        raise NotApplicable("it trains the encoder, so it needs --train=last-block or --train=all")
-    return [*parameters]
+from unlearnbench.methods.shared import encoder_parameters
 
 
 class Centred(nn.Module):

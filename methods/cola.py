@@ -5,8 +5,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from unlearnbench import Classifier, ForgetRequest, Search, descend
-from unlearnbench.methods.cmf import encoder_parameters
+from unlearnbench import Classifier, ForgetRequest, Search, adam, descend
+from unlearnbench.methods.shared import encoder_parameters
 
 
 def contrastive_loss(features: Tensor, labels: Tensor, temperature: float) -> Tensor:
@@ -44,7 +44,7 @@ class Cola:
     def collapse(self, model: Classifier, request: ForgetRequest) -> None:
         batches = request.retain.batches(self.batch_size, epochs=self.epochs, augment=True)
         descend(
-            torch.optim.Adam(encoder_parameters(model.train()), self.lr),
+            adam(encoder_parameters(model.train()), self.lr),
             (contrastive_loss(model.features(x), y, self.temperature) for x, y in batches),
         )
 
@@ -53,7 +53,7 @@ class Cola:
         model.head.reset_parameters()
         batches = request.retain.batches(self.batch_size, epochs=self.align_epochs, augment=True)
         descend(
-            torch.optim.Adam(model.parameters(), self.align_lr),
+            adam(model.parameters(), self.align_lr),
             (F.cross_entropy(model(x), y) for x, y in batches),
         )
         return model

@@ -6,7 +6,7 @@ from torch.optim import Optimizer
 
 from unlearnbench import KINDS, Classifier, ForgetRequest, Kind, Muon, Search, anneal, descend
 from unlearnbench.methods.pe import PromptErasure
-from unlearnbench.methods.scratch import scaled_losses
+from unlearnbench.methods.shared import scaled_losses
 
 
 @dataclass(frozen=True)

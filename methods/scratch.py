@@ -1,10 +1,7 @@
-from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
-import torch.nn.functional as F
 from torch import Tensor
-from torch.optim.lr_scheduler import LambdaLR
 
 from unlearnbench import (
     KINDS,
@@ -12,34 +9,12 @@ from unlearnbench import (
     ForgetRequest,
     Kind,
     Muon,
-    NotApplicable,
     Search,
+    anneal,
     descend,
     sgd,
 )
-
-
-def reset(model: Classifier, request: ForgetRequest) -> None:
-    """Re-initialise the whole network, or raise if a part of it would keep what it learnt."""
-    if request.input_range is None:
-        raise NotApplicable("it retrains the whole network, so it needs --train=all")
-    for name, layer in model.named_modules():
-        # PyTorch's attention layers have the function under a private name.
-        redraw = getattr(layer, "reset_parameters", getattr(layer, "_reset_parameters", None))
-        if redraw:
-            redraw()
-        elif list(layer.parameters(recurse=False)):
-            raise NotApplicable(f"it resets every layer, and {name} has no reset_parameters()")
-
-
-def scaled_losses(
-    model: Classifier, batches: Iterable[tuple[Tensor, Tensor]], scales: Sequence[float], steps: int
-) -> Iterator[Tensor]:
-    """Yield each batch's loss, with the images resized by `scales` over equal parts of the run."""
-    for step, (x, y) in enumerate(batches):
-        if (scale := scales[step * len(scales) // steps]) != 1:
-            x = F.interpolate(x, scale_factor=scale, mode="bilinear")
-        yield F.cross_entropy(model(x), y)
+from unlearnbench.methods.shared import reset, scaled_losses
 
 
 @dataclass(frozen=True)
@@ -69,12 +44,7 @@ class Scratch:
             else sgd(parameters, self.lr, weight_decay=self.weight_decay)
         )
         steps = request.retain.steps(self.batch_size, self.epochs)
-
-        def rate(step: int) -> float:
-            done = (step + 0.5) / max(steps, 1)
-            return done / self.warm_up if done < self.warm_up else (1 - done) / (1 - self.warm_up)
-
         batches = request.retain.batches(self.batch_size, epochs=self.epochs, augment=True)
         losses = scaled_losses(model, batches, self.scales, steps)
-        descend(optimizer, losses, schedule=LambdaLR(optimizer, rate))
+        descend(optimizer, losses, schedule=anneal(optimizer, steps, self.warm_up))
         return model

@@ -9,7 +9,7 @@ from torch.nn.utils import clip_grad_norm_
 from torch.optim.lr_scheduler import LambdaLR
 
 from unlearnbench import KINDS, Classifier, ForgetRequest, Kind, Search, descend, sgd
-from unlearnbench.methods.ssd import importance
+from unlearnbench.methods.shared import importance
 
 TINY = 1e-15  # keeps a ratio finite where a loss or a gradient is 0
 

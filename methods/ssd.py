@@ -2,25 +2,10 @@ from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from unlearnbench import KINDS, Classifier, ForgetRequest, Kind, Search, Split
-
-
-def importance(model: Classifier, images: Split, batch_size: int) -> list[Tensor]:
-    """Return each weight's squared gradient, as a mean over the batches, taken in order.
-
-    With batches of one image, this is the diagonal of the empirical Fisher information.
-    """
-    parameters = list(model.parameters())
-    totals = [torch.zeros_like(parameter) for parameter in parameters]
-    for x, y in images.batches(batch_size, shuffle=False):
-        loss = F.cross_entropy(model(x), y)
-        gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
-        for total, gradient in zip(totals, gradients, strict=True):
-            total.addcmul_(gradient, gradient, value=1 / images.steps(batch_size))
-    return totals
+from unlearnbench.methods.shared import importance
 
 
 @dataclass(frozen=True)

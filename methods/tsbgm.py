@@ -1,10 +1,9 @@
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
-import torch
 import torch.nn.functional as F
 
-from unlearnbench import Classifier, ForgetRequest, Search, descend
+from unlearnbench import Classifier, ForgetRequest, Search, adam, descend
 
 
 @dataclass(frozen=True)
@@ -27,9 +26,7 @@ class TSBGM:
 
     def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:
         head = model.head
-        optimizer = torch.optim.AdamW(
-            head.parameters(), self.destroy_lr, weight_decay=self.weight_decay, fused=True
-        )
+        optimizer = adam(head.parameters(), self.destroy_lr, self.weight_decay)
         forget = request.forget.feature_batches(self.batch_size, epochs=self.destroy_epochs)
         ascent = (-F.cross_entropy(head(x), y) for x, y in forget)
         descend(optimizer, ascent, before_step=lambda: self.edit_gradients(model, request))

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from unlearnbench import Classifier, ForgetRequest, Search, anneal, descend
+from unlearnbench import Classifier, ForgetRequest, Search, adam, anneal, descend
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Unsir:
             return self.noise_penalty * noise.square().sum() / len(noise) - error
 
         model.requires_grad_(False)
-        descend(torch.optim.Adam([noise], self.noise_lr), (loss() for _ in range(self.noise_steps)))
+        descend(adam([noise], self.noise_lr), (loss() for _ in range(self.noise_steps)))
         model.requires_grad_(True)
         return (mean + spread * noise).detach(), labels
 
@@ -52,9 +52,9 @@ class Unsir:
                     x, y = torch.cat([x, noise]), torch.cat([y, noise_labels])
                 yield F.cross_entropy(model(x), y)
 
-        impairing = torch.optim.Adam(model.train().parameters(), self.impair_lr)
+        impairing = adam(model.train().parameters(), self.impair_lr)
         descend(impairing, losses(self.impair_epochs, impair=True))
-        repairing = torch.optim.Adam(model.parameters(), self.repair_lr)
+        repairing = adam(model.parameters(), self.repair_lr)
         schedule = anneal(repairing, request.retain.steps(self.batch_size, self.repair_epochs))
         descend(repairing, losses(self.repair_epochs, impair=False), schedule=schedule)
         return model

@@ -1,5 +1,6 @@
 """Class forgetting on Tiny-ImageNet (Le and Yang 2015), with a ResNet-18."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 URL = "https://cs231n.stanford.edu/tiny-imagenet-200.zip"
 MD5 = "90528d7ca1a48142e341f4ef8d21d0de"  # as Avalanche and TorchX record it
+# With twice as many images as CIFAR, the `quick` recipe takes fewer epochs, at half the size.
+SCALES = (0.5, 0.5, 0.75, 0.75, 1.0)
 
 
 def read(path: Path) -> "Source":
@@ -23,8 +26,9 @@ def read(path: Path) -> "Source":
 
 
 def build(suite: Suite, setup: TaskOptions) -> "Task":
-    source, recipes = read(suite.locate()), {"quick": QUICK, "paper": PAPER}
-    return from_scratch(suite, setup, source, size=64, recipes=recipes, forget=["3", "4", "5"])
+    source, size = read(suite.locate()), 64 if setup.recipe == "paper" else 32
+    recipes = {"quick": replace(QUICK, scales=SCALES), "paper": PAPER}
+    return from_scratch(suite, setup, source, size=size, recipes=recipes, forget=["3", "4", "5"])
 
 
 def download(folder: Path) -> None:

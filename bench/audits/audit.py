@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
+import torch.nn.functional as F
 from torch import Tensor
 
 from unlearnbench.models.classifier import Classifier
@@ -18,13 +19,20 @@ class BatchOutputs(NamedTuple):
     """A model's outputs for some images, on the CPU."""
 
     labels: Tensor
-    logits: Tensor
     features: Tensor  # the encoder's, since whoever has the weights can take the adapter off
     middle: Tensor | None
+    adapted: Tensor  # what the head was given
+    head: tuple[Tensor, Tensor | None]  # its weight and bias
+
+    @property
+    def logits(self) -> Tensor:
+        """They are computed when read, since with many classes they dwarf all else."""
+        return F.linear(self.adapted, *self.head)
 
     def rows(self, mask: Tensor) -> "BatchOutputs":
         middle = None if self.middle is None else self.middle[mask]
-        return BatchOutputs(self.labels[mask], self.logits[mask], self.features[mask], middle)
+        parts = self.labels[mask], self.features[mask], middle, self.adapted[mask]
+        return BatchOutputs(*parts, self.head)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from unlearnbench.audits.membership import auc, confidence, true_positives
 from unlearnbench.errors import MethodError
 from unlearnbench.models.classifier import Classifier
 from unlearnbench.models.model_set import LazyModel
-from unlearnbench.models.optim import anneal, descend
+from unlearnbench.models.optim import AdamW, anneal, descend
 from unlearnbench.results.fields import SAMPLES
 from unlearnbench.results.metrics import declared
 from unlearnbench.results.sample_metrics import MEASURED
@@ -139,7 +139,7 @@ def fine_tune(model: Classifier, retain: Split) -> None:
         {"params": [p], "lr": STEP_SIZE * max(float(p.detach().square().mean().sqrt()), 1e-8)}
         for p in model.train().requires_grad_(True).parameters()
     ]
-    optimizer = torch.optim.Adam(groups, fused=True)
+    optimizer = AdamW(groups, weight_decay=0, fused=True)
     batches = islice(retain.cycle(BATCH if len(retain) > 4 * BATCH else BATCH // 4), STEPS)
     losses = (F.cross_entropy(model(x), y) for x, y in batches)
     descend(optimizer, losses, schedule=anneal(optimizer, STEPS))

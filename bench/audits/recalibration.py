@@ -6,6 +6,7 @@ from torch import Tensor
 
 from unlearnbench.audits.audit import AuditInputs, BatchOutputs, Readings
 from unlearnbench.audits.statistics import balanced, mean_accuracy, standardised
+from unlearnbench.models.optim import LBFGS
 from unlearnbench.results.metrics import declared
 
 PENALTY = 1e-3  # keeps the recalibration finite where the classes can be separated
@@ -17,7 +18,7 @@ def recalibrate(logits: Tensor, labels: Tensor, new: Tensor) -> Tensor:
     logits, new = standardised(logits, new)
     weights = balanced(labels)
     line = logits.new_zeros(2, logits.shape[1], requires_grad=True)
-    optimizer = torch.optim.LBFGS([line], max_iter=60, line_search_fn="strong_wolfe")
+    optimizer = LBFGS([line], max_iter=60, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
         optimizer.zero_grad()
@@ -33,7 +34,7 @@ def recalibrate(logits: Tensor, labels: Tensor, new: Tensor) -> Tensor:
 
 def rivals(known: BatchOutputs, forgotten: Tensor) -> Tensor:
     """Return the forgotten classes and, of very many others, those that their images resemble."""
-    scores = known.logits[forgotten[known.labels]].mean(0).masked_fill(forgotten, torch.inf)
+    scores = known.rows(forgotten[known.labels]).logits.mean(0).masked_fill(forgotten, torch.inf)
     count = min(len(forgotten), max(MOST_CLASSES, 2 * int(forgotten.sum())))
     return scores.topk(count).indices.sort().values
 
@@ -44,7 +45,7 @@ class Recalibration:
     def __call__(self, seen: AuditInputs) -> Readings:
         known, new = seen.model.predictions.attack, seen.model.predictions.forgotten
         classes = rivals(known, seen.task.forgotten)
-        rows = torch.isin(known.labels, classes).nonzero()
-        labels = torch.searchsorted(classes, known.labels[rows[:, 0]])
-        guesses = classes[recalibrate(known.logits[rows, classes], labels, new.logits[:, classes])]
+        known = known.rows(torch.isin(known.labels, classes))
+        labels = torch.searchsorted(classes, known.labels)
+        guesses = classes[recalibrate(known.logits[:, classes], labels, new.logits[:, classes])]
         return {"recalibrated": mean_accuracy(guesses, new.labels)}

@@ -18,7 +18,7 @@ from unlearnbench.audits.layers import batches, evenly, forgotten_images, layers
 from unlearnbench.audits.statistics import balanced, mean_accuracy
 from unlearnbench.audits.stitch import some_positions
 from unlearnbench.audits.taps import Tap, read, run
-from unlearnbench.models.optim import anneal, descend
+from unlearnbench.models.optim import AdamW, anneal, descend
 from unlearnbench.results.metrics import declared
 from unlearnbench.runtime.device import upload
 from unlearnbench.tasks.task import Task
@@ -97,10 +97,11 @@ def relearn(task: Task, encoder: nn.Module, taps: Sequence[Tap]) -> float:
             yield F.cross_entropy(model(task.images.take(batch)), labels)
 
     layers = [(model.head, HEAD_RATE), *((layer, RATE) for layer in model.inner)]
-    optimizer = torch.optim.Adam(
+    groups = [
         {"params": layer.parameters(), "lr": rate / len(layer.get_buffer("centre")) ** 0.5}
         for layer, rate in layers
-    )
+    ]
+    optimizer = AdamW(groups, weight_decay=0)
     descend(optimizer, losses(), schedule=anneal(optimizer, STEPS))
     index = forgotten_images(task)
     with torch.no_grad():

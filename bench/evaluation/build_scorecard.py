@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from importlib.metadata import version
 
 import torch
@@ -49,14 +50,18 @@ def why_missing(name: str, result: Measurements) -> str:
     return "the retained logits do not vary"
 
 
-def environment(device: torch.device) -> Environment:
+@cache
+def versions() -> dict[str, str]:
     packages = ("unlearnbench", "torch", "open_clip_torch", "numpy", "pillow")
-    versions = {"python": platform.python_version()} | {name: version(name) for name in packages}
+    return {"python": platform.python_version()} | {name: version(name) for name in packages}
+
+
+def environment(device: torch.device) -> Environment:
     return Environment(
         device=device.type,
         hardware=hardware(device),
         precision=precision(device),
-        versions=versions,
+        versions=versions(),
     )
 
 

@@ -33,13 +33,16 @@ def accuracies(after: Array, before: Array, forgotten: Tensor) -> dict[str, floa
 
 def describe_head(outputs: Predictions, forgotten: Tensor) -> Head:
     """The head is linear, so its effective bias is its mean logit over retained images."""
-    logits = outputs.attack.logits[~forgotten[outputs.attack.labels]]
-    sums = sum(part.double().sum(0) for part in logits.split(CHUNK))
-    variances = [part[:, ~forgotten].double().var(1, correction=0) for part in logits.split(CHUNK)]
+    retained = (~forgotten[outputs.attack.labels]).nonzero()[:, 0]
+    sums, variances = torch.zeros(len(forgotten), dtype=torch.float64), []
+    for rows in retained.split(CHUNK):
+        logits = outputs.attack.rows(rows).logits.double()
+        sums += logits.sum(0)
+        variances.append(logits[:, ~forgotten].var(1, correction=0))
     return Head(
         bias=None if outputs.bias is None else outputs.bias.tolist(),
         original_bias=None,
-        effective_bias=(torch.as_tensor(sums) / len(logits)).tolist(),
+        effective_bias=(sums / len(retained)).tolist(),
         row_length=outputs.weight.double().norm(dim=1).tolist(),
         logit_spread=float(torch.cat(variances).mean().sqrt()),
     )

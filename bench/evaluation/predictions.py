@@ -23,18 +23,25 @@ CACHED_BATCH, CACHED_LOGITS = 2048, 1 << 24  # the most images and logits in a b
 
 
 def joined(parts: list[BatchOutputs]) -> BatchOutputs:
-    labels, logits, features, middles = zip(*parts, strict=True)
+    labels, features, middles, adapted, heads = zip(*parts, strict=True)
     middle = None if any(part is None for part in middles) else torch.cat(middles)
-    return BatchOutputs(torch.cat(labels), torch.cat(logits), torch.cat(features), middle)
+    return BatchOutputs(
+        torch.cat(labels), torch.cat(features), middle, torch.cat(adapted), heads[0]
+    )
+
+
+def copy_of(head: nn.Linear) -> tuple[Tensor, Tensor | None]:
+    """Return its weight and bias on the CPU, safe from an audit that trains the model."""
+    bias: Tensor | None = head.bias
+    weight = head.weight.detach().to("cpu", torch.float32, copy=True)
+    return weight, None if bias is None else bias.detach().to(weight, copy=True)
 
 
 Forward = Callable[[Activations], Iterator[BatchOutputs]]
 
 
-def checked(
-    task: Task, head: nn.Linear, call: Callable[[], Tensor], count: int
-) -> tuple[Tensor, Tensor]:
-    """Return the logits of `call` and the head's inputs. Raise unless the head gave them."""
+def checked(task: Task, head: nn.Linear, call: Callable[[], Tensor], count: int) -> Tensor:
+    """Return the head's inputs during `call`. Raise unless the head gave its logits."""
     inputs: list[Tensor] = []
     with (
         head.register_forward_pre_hook(lambda _, args: inputs.append(args[0].clone())),
@@ -53,7 +60,7 @@ def checked(
             "the model's outputs are not those of its linear head, so the head's metrics would "
             "mislead; put the change into the head, the adapter or the encoder"
         )
-    return logits.float().cpu(), inputs[-1].float()
+    return inputs[-1].float().cpu()
 
 
 def from_cache(task: Task, adapter: nn.Module, head: nn.Linear) -> Forward:
@@ -61,13 +68,13 @@ def from_cache(task: Task, adapter: nn.Module, head: nn.Linear) -> Forward:
 
     def forward(source: Activations) -> Iterator[BatchOutputs]:
         size = min(CACHED_BATCH, 1 + CACHED_LOGITS // head.out_features)
+        weights = copy_of(head)
         for rows in torch.arange(len(source.index)).split(size):
             features, middle = source.read(rows), source.middle(rows)
-            logits, _ = checked(task, head, partial(top, features.clone()), len(rows))
+            adapted = checked(task, head, partial(top, features.clone()), len(rows))
             labels = task.images.labels[source.index[rows]]
-            yield BatchOutputs(
-                labels, logits, features.cpu(), None if middle is None else middle.cpu()
-            )
+            middle = None if middle is None else middle.cpu()
+            yield BatchOutputs(labels, features.cpu(), middle, adapted, weights)
 
     return forward
 
@@ -76,7 +83,7 @@ def through_model(task: Task, model: Classifier) -> Forward:
     model.eval()
 
     def forward(source: Activations) -> Iterator[BatchOutputs]:
-        feed = InputReader(task, source)
+        feed, weights = InputReader(task, source), copy_of(model.head)
         if task.train == "last-block":
             source.table("trunk")  # under its own progress bar, not inside the next
         with (
@@ -87,13 +94,13 @@ def through_model(task: Task, model: Classifier) -> Forward:
                 inputs = feed.inputs(rows)
                 if task.train == "all":
                     task.images.prefetch(source.index[int(rows[-1]) + 1 :][: task.batch_size])
-                logits, last = checked(task, model.head, partial(model, inputs), len(rows))
-                features = seen.pop("features", last).cpu()
+                adapted = checked(task, model.head, partial(model, inputs), len(rows))
+                features = seen.pop("features", adapted).cpu()
                 middle = seen.pop("middle", None) if task.train == "all" else source.middle(rows)
                 if not all(t is None or t.isfinite().all() for t in (features, middle)):
                     raise MethodError("the model's features hold NaN or infinity")
                 middle = None if middle is None else middle.cpu()
-                yield BatchOutputs(feed.labels[rows], logits, features, middle)
+                yield BatchOutputs(feed.labels[rows], features, middle, adapted, weights)
                 bar.update(len(rows))
 
     return forward
@@ -120,10 +127,11 @@ def observe(
     """Return a model's outputs. To bound memory, retained test images keep only their guesses."""
     predicted, masked, forgotten = [], [], []
     for part in forward(source(task.scored)):
-        predicted.append(part.logits.argmax(1))
-        masked.append(part.logits.masked_fill(task.forgotten, -torch.inf).argmax(1))
+        logits = part.logits
+        predicted.append(logits.argmax(1))
+        masked.append(logits.masked_fill_(task.forgotten, -torch.inf).argmax(1))
         forgotten.append(part.rows(task.forgotten[part.labels]))
-    bias: Tensor | None = head.bias
+    weight, bias = copy_of(head)
     return Predictions(
         labels=task.images.labels[task.scored],
         predicted=torch.cat(predicted),
@@ -131,8 +139,8 @@ def observe(
         forgotten=joined(forgotten),
         attack=outputs_of(forward, source, task.roles["attack"]),
         members=outputs_of(forward, source, task.members) if len(task.members) else None,
-        weight=head.weight.detach().float().cpu().clone(),
-        bias=None if bias is None else bias.detach().float().cpu().clone(),
+        weight=weight,
+        bias=bias,
     )
 
 
@@ -147,8 +155,9 @@ def confirmed(task: Task, network: Network, predictions: Predictions) -> Network
         if network.plain and len(first := index[: task.batch_size]):
             features = network.model.encoder(task.images.take(first))
             logits = network.model.head(network.model.adapter(features.clone()))
+            scored = scored.rows(torch.arange(len(first)))
             for now, then in (features, scored.features), (logits, scored.logits):
-                now, then = now.float().cpu(), then[: len(first)]
+                now = now.float().cpu()
                 if now.shape != then.shape or (now - then).norm() > 1e-2 * then.norm():
                     return network._replace(plain=False)
     return network

@@ -1,12 +1,15 @@
 """Name the weights that a scorecard is about."""
 
 import hashlib
+from weakref import WeakKeyDictionary
 
 from safetensors.torch import save
 from torch import Tensor, nn
 
 from unlearnbench.models.model_set import LazyModel
 from unlearnbench.results.scorecard import Weights
+
+_named: WeakKeyDictionary[LazyModel, Weights] = WeakKeyDictionary()
 
 
 def weights_of(model: nn.Module) -> Weights:
@@ -20,4 +23,6 @@ def weights_of_existing(network: LazyModel) -> Weights:
     """Return a checkpoint's own SHA-256 and name, where the model was read from one."""
     if network.sha256:
         return Weights(sha256=network.sha256, file=network.file[-300:] or None)
-    return weights_of(network.model)
+    if network not in _named:
+        _named[network] = weights_of(network.model)
+    return _named[network]

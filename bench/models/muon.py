@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from unlearnbench.models.optim import uncompiled
+
 
 def orthogonalise(updates: Tensor, steps: int = 3) -> Tensor:
     """Push the singular values of (matrices, rows, columns) towards 1, by Newton-Schulz steps."""
@@ -18,6 +20,7 @@ def orthogonalise(updates: Tensor, steps: int = 3) -> Tensor:
     return x
 
 
+@uncompiled
 class Muon(torch.optim.Optimizer):
     """Nesterov momentum in which filters take orthogonal steps and keep a mean length of 1.
 
@@ -69,7 +72,6 @@ class Muon(torch.optim.Optimizer):
         torch._foreach_mul_(updates, [self.lengths[p] for p in filters])
         return updates
 
-    @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         """On a GPU a step's time is its number of calls, so each call takes a list of tensors."""
         for group, is_filter in product(self.param_groups, (True, False)):

@@ -1,12 +1,42 @@
 """The one gradient loop, shared by the recipes, the methods and the audits."""
 
+import inspect
 from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR, LRScheduler
+
+Kind = TypeVar("Kind", bound=type[Optimizer])
+
+
+def uncompiled(kind: Kind) -> Kind:
+    """Give an optimiser's class its methods without their guards against `torch.compile`.
+
+    The guards import the compiler, which takes as long as importing torch, and slow each step.
+    """
+    for name in "add_param_group", "zero_grad", "step":
+        method = inspect.unwrap(getattr(kind, name))
+        setattr(kind, name, torch.no_grad()(method) if name == "step" else method)
+    return kind
+
+
+@uncompiled
+class SGD(torch.optim.SGD):
+    """PyTorch's, which starts sooner."""
+
+
+@uncompiled
+class AdamW(torch.optim.AdamW):
+    """PyTorch's, which starts sooner."""
+
+
+@uncompiled
+class LBFGS(torch.optim.LBFGS):
+    """PyTorch's, which starts sooner."""
 
 
 def descend(
@@ -35,12 +65,25 @@ def sgd(
     parameters: Iterable[Tensor], lr: float, momentum: float = 0.9, weight_decay: float = 5e-4
 ) -> torch.optim.SGD:
     """SGD with the field's usual momentum and decay, as one fused kernel."""
-    return torch.optim.SGD(parameters, lr, momentum, weight_decay=weight_decay, fused=True)
+    return SGD(parameters, lr, momentum, weight_decay=weight_decay, fused=True)
 
 
-def anneal(optimizer: Optimizer, steps: int) -> LRScheduler:
-    """A rate that falls linearly to 0 over `steps`."""
-    return LambdaLR(optimizer, lambda step: max(0, 1 - step / max(steps, 1)))
+def adam(parameters: Iterable[Tensor], lr: float, weight_decay: float = 0) -> torch.optim.AdamW:
+    """Adam as one fused kernel. Its decay is decoupled, as in AdamW."""
+    return AdamW(parameters, lr, weight_decay=weight_decay, fused=True)
+
+
+def rate_shares(done: Tensor, warm_up: float) -> Tensor:
+    """Return shares of the full rate, which rises until `warm_up` and then falls to 0 at 1."""
+    return torch.where(done < warm_up, done / warm_up, (1 - done) / (1 - warm_up))
+
+
+def anneal(optimizer: Optimizer, steps: int, warm_up: float = 0) -> LRScheduler:
+    """A rate that falls linearly to 0 over `steps`, after it has risen for that share of them."""
+    start = 0.5 if warm_up else 0  # or the first step would have a rate of 0
+    done = (torch.arange(steps, dtype=torch.float64) + start) / steps
+    shares = rate_shares(done, warm_up).tolist()
+    return LambdaLR(optimizer, lambda step: shares[step] if step < steps else 0)
 
 
 def distillation(student: Tensor, teacher: Tensor, temperature: float = 1.0) -> Tensor:

@@ -40,9 +40,11 @@ def train_once(
         return f"{digest(key, images.device.type, precision(images.device))}.safetensors"
 
     def build(path: Path) -> None:
-        files = {other: cache.path_of("models", name(other)) for other in also if other != seed}
+        room = room_for(recipe, images)
+        others = [other for other in also if other != seed and room > 1]
+        files = {other: cache.path_of("models", name(other)) for other in others}
         drafts = {other: cache.draft_of(file) for other, file in files.items() if not file.exists()}
-        seeds = list(({seed: path} | drafts).items())[: room_for(recipe, images)]
+        seeds = list(({seed: path} | drafts).items())[:room]
         more = f", and {len(seeds) - 1} more" if seeds[1:] else ""
         train({p: Trainer(recipe, images, index, s) for s, p in seeds}, f"training {what}{more}")
 

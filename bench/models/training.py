@@ -16,7 +16,7 @@ from unlearnbench.data.batches import Images
 from unlearnbench.models.architectures import NETS
 from unlearnbench.models.classifier import Classifier
 from unlearnbench.models.muon import Muon
-from unlearnbench.models.optim import descend, sgd
+from unlearnbench.models.optim import descend, rate_shares, sgd
 from unlearnbench.models.recipe import Recipe
 from unlearnbench.runtime.device import upload
 from unlearnbench.runtime.replay import Replayed, replays
@@ -58,7 +58,7 @@ class Trainer:
         order = self.index[torch.randperm(len(self.index), generator=generator)]
         scale, device = self.recipe.scales[epoch], self.images.device
         done = (epoch + (torch.arange(self.steps) + 0.5) / self.steps) / len(self.recipe.scales)
-        shares = upload(torch.minimum(done / WARM_UP, (1 - done) / (1 - WARM_UP)), device)
+        shares = upload(rate_shares(done, WARM_UP), device)
         labels = upload(self.images.labels[order], device).tensor_split(self.steps)
         for batch, truth, share in zip(order.tensor_split(self.steps), labels, shares, strict=True):
             inputs = self.images.take(batch, generator)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -40,7 +41,7 @@ class Classes(tuple[int, ...]):
         return ~self.retained(images)
 
     def retained(self, images: Images) -> Tensor:
-        return ~torch.isin(images.labels, torch.tensor(self))
+        return torch.from_numpy(np.isin(images.labels.numpy(), self, invert=True))
 
 
 def rejoined(names: Sequence[str], classes: Sequence[str]) -> Iterator[str]:

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from unlearnbench import Classifier, ForgetRequest, NotApplicable, anneal, descend, upload
+from unlearnbench import Classifier, ForgetRequest, NotApplicable, adam, anneal, descend, upload
 from unlearnbench.audits.taps import Tap, all_taps, block_taps, read
 from unlearnbench.methods.pe import PromptErasure
 
@@ -76,7 +76,7 @@ class EqualisedMeans:
         blocks = block_taps(model.encoder, some, all_taps(model.encoder, some))
         for parameter in parameters[: round((1 - self.trained) * len(parameters))]:
             parameter.requires_grad_(False)
-        optimizer = torch.optim.Adam([p for p in model.parameters() if p.requires_grad], self.lr)
+        optimizer = adam([p for p in model.parameters() if p.requires_grad], self.lr)
         taps = blocks[max(0, len(blocks) + 1 - self.equalised) :]  # the features count as one
         # In eval mode BatchNorm keeps the statistics that the frozen layers were trained with.
         losses = self.losses(model.eval(), request, taps)

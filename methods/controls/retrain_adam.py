@@ -1,10 +1,8 @@
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
-import torch
-
-from unlearnbench import Classifier, ForgetRequest, Search, anneal, descend
-from unlearnbench.methods.scratch import reset, scaled_losses
+from unlearnbench import Classifier, ForgetRequest, Search, adam, anneal, descend
+from unlearnbench.methods.shared import reset, scaled_losses
 
 
 @dataclass(frozen=True)
@@ -23,9 +21,7 @@ class RetrainAdam:
 
     def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:
         reset(model.train(), request)
-        optimizer = torch.optim.AdamW(
-            model.parameters(), self.lr, weight_decay=self.weight_decay, fused=True
-        )
+        optimizer = adam(model.parameters(), self.lr, self.weight_decay)
         steps = request.retain.steps(self.batch_size, self.epochs)
         batches = request.retain.batches(self.batch_size, epochs=self.epochs, augment=True)
         losses = scaled_losses(model, batches, self.scales, steps)

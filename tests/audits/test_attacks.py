@@ -120,5 +120,7 @@ def test_misdirected_counts_what_neither_masking_nor_retraining_sends():
 
 def test_of_very_many_classes_recalibration_keeps_the_forgotten_and_their_rivals():
     logits, forgotten = torch.arange(3000.0)[None], torch.arange(3000) == 7
-    kept = rivals(BatchOutputs(torch.tensor([7]), logits, logits, None), forgotten)
+    kept = rivals(
+        BatchOutputs(torch.tensor([7]), logits, None, torch.ones(1, 1), (logits.T, None)), forgotten
+    )
     assert kept.tolist() == [7, *range(2001, 3000)]

@@ -20,7 +20,7 @@ from unlearnbench.jobs.registry import find_method
 from unlearnbench.methods.cola import contrastive_loss
 from unlearnbench.methods.random_label import relabel
 from unlearnbench.methods.sfron import adaptive_mean
-from unlearnbench.methods.ssd import importance
+from unlearnbench.methods.shared import importance
 from unlearnbench.methods.svd import projection
 from unlearnbench.models.recipe import QUICK
 from unlearnbench.models.training import WARM_UP
