@@ -13,6 +13,7 @@ import gzip
 import io
 import os
 import tempfile
+from itertools import islice
 from pathlib import Path
 from time import process_time
 
@@ -29,10 +30,11 @@ from unlearnbench.jobs.tuning.summary import in_words
 from unlearnbench.results.criteria import forgets_and_retains
 from unlearnbench.tasks.suite import TaskOptions
 
+# All that forget classes, but for the controls and the three that solve for the encoder's weights.
 METHODS = (
-    *("sf", "lbhr", "tsbgm", "tsbgrm", "finetune", "l1-sparse", "neggrad", "neggrad-plus"),
-    *("random-label", "salun", "scrub", "unsir", "bad-teacher", "boundary-shrink", "delete"),
-    "excise",
+    *("pe", "pr", "rv", "sf", "lbhr", "tsbgm", "tsbgrm", "finetune", "l1-sparse", "neggrad"),
+    *("neggrad-plus", "random-label", "salun", "scrub", "unsir", "bad-teacher", "boundary-shrink"),
+    *("delete", "cmf", "cola", "sfron", "excise", "hot-sgd", "scratch"),
 )
 SIDE = 16
 CIFAR_CLASSES = ("airplane", "automobile", "bird", "frog", "horse")
@@ -92,10 +94,10 @@ def cifar_images(folder):
             yield Image.fromarray(image) if is_array else Image.open(io.BytesIO(image)), label
 
 
-def make_suite(name, folder):
+def make_suite(name, folder, draw=0):
     """Train the original on 4,000 images. 4,000 more are for validation, and 4,000 for the test."""
     read, net = (fashion_images, fashion_net) if name == "fashion" else (cifar_images, CifarNet)
-    pairs = [pair for pair, _ in zip(read(folder), range(12_000), strict=False)]
+    pairs = list(islice(read(folder), 12_000 * draw, 12_000 * (draw + 1)))
     images = np.stack([image.resize((SIDE, SIDE), Image.BILINEAR) for image, _ in pairs])
     labels = np.array([label for _, label in pairs])
     parts = zip(np.split(images, 3), np.split(labels, 3), strict=True)
@@ -112,12 +114,13 @@ def make_suite(name, folder):
 def tune_each(suite, methods):
     count = 0
     for method in methods:
-        start, tuned = process_time(), ub.tune(method, suite)
+        start = process_time()
+        settings = {} if method == "pe" else ub.tune(method, suite).settings  # `pe` has none
         seconds, card = process_time() - start, ub.evaluate(method, suite)
         count += (good := forgets_and_retains([card]))
         figures = (f"{name} {card.metrics[name]:5.1f}" for name in ("fa", "ra", "worst_drop"))
         print(f"{method:<16}", *figures, "yes" if good else "NO ", f"{seconds:3.0f} s", end=" ")
-        print(tuned.settings, flush=True)
+        print(settings, flush=True)
     print(f"{count} of {len(methods)} forget and retain; masking: {card.references.masked}")
 
 
@@ -140,12 +143,13 @@ def main():
     parser.add_argument("model", choices=["fashion", "cifar"])
     parser.add_argument("data", type=lambda path: Path(path).absolute())
     parser.add_argument("--auto", action="store_true")
-    parser.add_argument("--method", action="append", help="by default all 16")
+    parser.add_argument("--method", action="append", help="by default all 24")
+    parser.add_argument("--draw", type=int, default=1, help="which 12,000 images to take")
     parser.add_argument("--folder", help="keeps the cache and the trials; by default a new one")
     given = parser.parse_args()
     os.chdir(given.folder or tempfile.mkdtemp())
     os.environ["UNLEARNBENCH_CACHE"] = str(Path("cache").absolute())
-    plain, with_trainer = make_suite(given.model, given.data)
+    plain, with_trainer = make_suite(given.model, given.data, given.draw)
     if given.auto:
         run_auto(with_trainer)
     else:

@@ -16,6 +16,7 @@ from unlearnbench.results.noise import margin, mean, present
 DISTANCE = Metric(
     "Distance", "0 to 1", "lower", "how far from a retrained model (0) towards the original (1)"
 )
+TRIALS = Metric("Trials", "count", None, "settings that were tried on the validation split")
 HEAD_BIAS = ("bsc", "mbg", "mbs")
 MAX_SHIFTS = 4
 OLD = "old audits"
@@ -141,6 +142,7 @@ def cells(table: Table, row: Standing) -> dict[str, Cell]:
         cost_metric(table).label: cost(table, row),
         "Verdict": Cell(run.worst.verdict, note=run.dissent),
         "Falls short": Cell("; ".join(shortfalls(row) if is_method else ()) or "-"),
+        TRIALS.label: figure(TRIALS, run.card.tuning.trials if run.card.tuning else None),
         "Seeds": Cell(str(len(run.cards)), len(run.cards)),
         "Status": Cell("re-run" if row.entry.rerun else "self-reported"),
     }

@@ -15,9 +15,11 @@ from unlearnbench.jobs.options import PROTOCOL_FLAGS, Options, add_flags, given_
 from unlearnbench.jobs.plan import Plan
 from unlearnbench.jobs.project import make_options
 from unlearnbench.jobs.suite_choice import protocol_flags
+from unlearnbench.jobs.tuning.saved import file_name, find_tuned, protocol_key
 from unlearnbench.leaderboard.entries import BUILT_IN, RESULTS, Entry, is_pinned, refuse_irregular
 from unlearnbench.reporting.terminal import Summary
 from unlearnbench.results.job_result import JobResult
+from unlearnbench.results.scorecard import Scorecard, Tuning
 from unlearnbench.results.store import Bundle, Submission, to_json
 from unlearnbench.system.files import write_file
 from unlearnbench.system.git import git
@@ -84,6 +86,14 @@ def describe(plan: Plan, name: str, arguments: argparse.Namespace) -> Submission
         return Submission(source=source, paper=paper, summary=summary, flags=[])
 
 
+def budget_of(card: Scorecard, folder: Path | None) -> Tuning | None:
+    """Return the budget of the saved study that chose these settings, or else the suite's."""
+    found = find_tuned(folder, card.suite.name, card.method.name)
+    study = found.get(file_name(card.suite.name, protocol_key(card.suite), card.method.name))
+    chose = study and card.method.params | study.settings == card.method.params
+    return study.budget if study and chose else card.tuning
+
+
 def run(arguments: argparse.Namespace) -> int:
     standard = {
         "seed": 0,
@@ -94,7 +104,8 @@ def run(arguments: argparse.Namespace) -> int:
         "tuned": None,
     }
     options = make_options(standard | given_flags(arguments))
-    if own := make_options({}).params:
+    project = make_options({})
+    if own := project.params:
         raise BenchError(
             f"an entry must run the same anywhere, so it cannot use [tool.unlearnbench] params for "
             f"{', '.join(own)}; make them the method's defaults, or give them with --param"
@@ -111,6 +122,8 @@ def run(arguments: argparse.Namespace) -> int:
         results += seeds
         if len(cards := Summary(seeds).cards) == len(seeds):
             job = plan.jobs[first]
+            for card in cards:
+                card.tuning = budget_of(card, project.tuned)
             flags = protocol_flags(job.suite_spec, job.task)
             about = submissions[job.method].model_copy(update={"flags": flags})
             refuse_irregular(entry := Entry(cards, about), job.label)

@@ -30,7 +30,7 @@ class BadTeacher:
     lr: Annotated[float, Search(1e-5, 0.3, stronger="higher")] = 1e-4
     epochs: Annotated[float, Search(0.5, 30, stronger="higher")] = 1
     retain_share: Annotated[float, Search(0.1, 1)] = 0.3
-    temperature: float = 1.0
+    temperature: Annotated[float, Search(0.005, 4, stronger="lower")] = 1.0
     batch_size: int = 64
 
     def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:

@@ -23,6 +23,7 @@ from unlearnbench.runtime.seeding import isolated
 from unlearnbench.system.files import read_toml
 from unlearnbench.system.hashing import code_digest, digest
 from unlearnbench.system.imports import Plugin
+from unlearnbench.system.validation import validating
 from unlearnbench.system.watchdog import WATCHDOG
 from unlearnbench.tasks.suite import Suite
 from unlearnbench.unlearner import Unlearner
@@ -101,7 +102,18 @@ class Runner:
             code=digest("reference") if is_reference else code_digest([type(unlearner)]),
         )
         tuned = job.tuned.get(self.tuned_file(job)) if plugin.instance is None else None
-        return Prepared(self.evaluator(job), unlearner, record, tuned.budget if tuned else None)
+        usual = self.suites_budget(job) if plugin.instance is None else None
+        return Prepared(self.evaluator(job), unlearner, record, tuned.budget if tuned else usual)
+
+    def suites_budget(self, job: Job) -> Tuning | None:
+        """Return the search behind the suite's own settings, unless the job has other ones."""
+        task = self.evaluator(job).task
+        own = params.defaults(job.project_params, job.suite, task.train, job.method)
+        if own or job.explicit or not task.suite.params or task.train != task.models.train:
+            return None
+        with validating(task.suite.params):
+            found = read_toml(task.suite.params).get(f"{job.suite}/tuning", {}).get(job.method)
+            return None if found is None else Tuning.model_validate(found)
 
     def measure(self, job: Job, prepared: Prepared | None = None) -> Scorecard:
         prepared = prepared or self.prepare(job)

@@ -20,6 +20,8 @@ class Metric:
     def show(self, value: float | None) -> str:
         if value is None:
             return "-"
+        if self.unit == "count" and value == int(value):
+            return f"{value:.0f}"
         if self.unit in ("seconds", "epochs", "percent of retraining"):
             return f"{value:.0f}" if value >= 100 else f"{value:.3g}" if value >= 0.01 else "<0.01"
         return f"{value:z.1f}" if self.unit in ("percent", "points") else f"{value:z.2f}"

@@ -141,7 +141,7 @@ class Tuning(StrictModel):
     """The search that chose the method's settings, on the validation split."""
 
     trials: Count
-    seconds: Annotated[Figure, Field(ge=0)]
+    seconds: Annotated[Figure, Field(ge=0)] | None = None
     objective: str
 
 

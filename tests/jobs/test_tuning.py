@@ -345,3 +345,13 @@ def test_trials_rank_by_the_first_stage_that_they_fail():
         *(value(**{"head-bias": -900}), value(forgets=0), value(), value(recovery=0.5)),
     ]
     assert worst_first == sorted(set(worst_first))
+
+
+def test_a_wider_allowance_for_noise_does_not_make_a_trial_better():
+    def value(after, margin):
+        check = CheckResult(
+            group="fairness", name="fairness-drop", status="pass", message="", margin=margin
+        )
+        return assess(make_card(after, checks=[check])).value
+
+    assert value((0, 89, 90, 91), margin=4) > value((0, 82, 90, 98), margin=9)

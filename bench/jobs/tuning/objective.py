@@ -10,7 +10,7 @@ from enum import IntEnum
 
 from unlearnbench.jobs.tuning.saved import Strength, Trial
 from unlearnbench.results.allowance import ROUNDING
-from unlearnbench.results.criteria import MAX_RA_DROP
+from unlearnbench.results.criteria import MAX_FA, MAX_GROUP_DROP, MAX_RA_DROP
 from unlearnbench.results.scorecard import CheckResult, Scorecard
 
 OBJECTIVE = "the gate's margins"
@@ -59,6 +59,16 @@ def shortfall(checks: Sequence[CheckResult]) -> float:
     return sum(100 if margin is None else max(-margin, 1e-6) for margin in failing)
 
 
+def room_in(check: CheckResult, card: Scorecard) -> float:
+    """Return an accuracy's margin in points of RA. A tight limit makes each point count more."""
+    if check.group == "retains" or check.margin is None:
+        return check.margin or 0
+    if check.group == "forgets":
+        return check.margin * MAX_RA_DROP / MAX_FA
+    # The gate allows more where all groups shift, which is no reason to prefer such a model.
+    return (MAX_GROUP_DROP - card.figure("worst_drop")) * MAX_RA_DROP / MAX_GROUP_DROP
+
+
 def strength(
     card: Scorecard, kept: float, harm: float, required: Sequence[CheckResult]
 ) -> Strength | None:
@@ -85,7 +95,7 @@ def assess(card: Scorecard, *, accuracy_only: bool = False) -> Trial:
     rest = [check for check in card.checks if not is_accuracy(check) and not accuracy_only]
     required = [check for check in rest if check.group in card.required]
     stages = {Stage.ACCURACY: accuracy, Stage.REQUIRED: required, Stage.OTHERS: rest}
-    room = sum(check.margin or 0 for check in accuracy)
+    room = sum(room_in(check, card) for check in accuracy)
     room += AUDIT_POINTS * sum(check.margin or 0 for check in required)
     stage, margin = next(
         ((stage, -shortfall(checks)) for stage, checks in stages.items() if shortfall(checks)),
