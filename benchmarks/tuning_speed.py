@@ -1,12 +1,12 @@
-"""Compare `tune` with the grid search that it replaced, in CPU seconds on one thread.
+"""Compare `tune` with the grid search that it replaced, in seconds on two cores.
 
     git worktree add ../grid 3ba7f1a  # and install it into an environment of its own
     python benchmarks/tuning_speed.py ../grid ../grid/.venv/bin/python digits cifar10/head
 
-Both are judged by the grid's own measure, the shortfall: FA, plus the RA lost against the masked
-original, plus the worst group's loss beyond 5 points. A study ends when the trial that `tune` would
-save is as good as the grid's best, or after `--trials`. Neither side starts from settings that were
-tuned for that protocol. Run it twice, so that both caches are warm.
+The grid's measure is the shortfall: FA, plus the RA lost against the masked original, plus the
+worst group's loss beyond 5 points. A study ends when a trial is as good as the grid's best by that
+measure, or after `--trials`. Neither side starts from settings that were tuned for that protocol.
+The grid gets the better of one and two threads. Run it twice, so that both caches are warm.
 """
 
 import argparse
@@ -16,21 +16,27 @@ import re
 import subprocess
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
+from time import perf_counter
+from unittest.mock import patch
 
 from unlearnbench.system.files import read_toml
 
 BEST = re.compile(r"^(\S+) = .*# shortfall ([\d.]+)", re.MULTILINE)
 ROUNDED = 0.05  # the grid prints one decimal
+SUITE = """
+from dataclasses import replace
+from pathlib import Path
+from unlearnbench.jobs.registry import find_suite
+
+SUITE = replace(find_suite({name!r})[1], params=Path(__file__).with_name("params.toml"))
+"""
 
 
-def cpu_seconds(*command, folder=None):
-    before = os.times()
-    environ = os.environ | {"OMP_NUM_THREADS": "1"}
+def timed(*command, folder, threads=2):
+    start, environ = perf_counter(), os.environ | {"OMP_NUM_THREADS": str(threads)}
     output = subprocess.check_output(command, cwd=folder, env=environ, text=True)
-    after = os.times()
-    return output, sum(after[2:4]) - sum(before[2:4])  # the children's user and system time
+    return perf_counter() - start, output
 
 
 def starting_settings(old, scope):
@@ -40,18 +46,11 @@ def starting_settings(old, scope):
     for method, grid in read_toml(old / "benchmarks/grids.toml").get(scope, {}).items():
         fixed = {key: value for key, value in grid.items() if not isinstance(value, list)}
         starts[method] = starts.get(method, {}) | fixed
+    starts["ssd"] = starts.get("ssd", {}) | {"batch_size": 1}  # which is the grid's `ssd`
     return starts
 
 
-def search(old, scope, targets, trials):
-    from unlearnbench.api import make_plan
-    from unlearnbench.jobs.kept_workers import kept_workers
-    from unlearnbench.jobs.registry import find_suite
-    from unlearnbench.jobs.tuning.study import Budget
-    from unlearnbench.jobs.tuning.tune import Tuner, trial_job
-
-    name, _, level = scope.partition("/")
-    starts, folder = starting_settings(old, scope), Path(tempfile.mkdtemp())
+def write_suite(folder, name, starts):
     lines = [
         f"{name}.{method}.{key} = {json.dumps(value)}"
         for method, settings in starts.items()
@@ -59,36 +58,48 @@ def search(old, scope, targets, trials):
     ]
     (folder / "params.toml").write_text("\n".join(lines))
     (folder / "limits.toml").write_text("cost = inf")  # the grid times nothing
-    suite = replace(find_suite(name)[1], params=folder / "params.toml")
-    options = {"train": level or None, "tuned": None, "thresholds": folder / "limits.toml"}
-    plan = make_plan([*targets, "original"], suite, None, options)
-    reached, tuner = set(), Tuner(plan, Budget())
-    original = trial_job(plan.jobs.pop(), tuner.gate, "classes")
-    masked = plan.executor.runner.measure(original).references.masked["ra"]
+    (folder / "suite.py").write_text(SUITE.format(name=name))
+
+
+def search(level, targets, masked, trials, workers):
+    from unlearnbench.jobs.executors import LocalWorkers
+    from unlearnbench.jobs.kept_workers import kept_workers
+    from unlearnbench.jobs.plan import Plan
+    from unlearnbench.jobs.project import make_options
+    from unlearnbench.jobs.tuning.study import Budget
+    from unlearnbench.jobs.tuning.tune import Tuner
+
+    options = {"suite": ["suite.py:SUITE"], "method": list(targets), "train": level}
+    options |= {"tuned": None, "thresholds": Path("limits.toml")}
+    with patch("unlearnbench.jobs.plan.preload"):  # but for its settings, the suite is built in
+        plan = Plan(make_options(options), LocalWorkers(workers))
+    reached = set()
 
     def shortfall(trial):
-        fa, ra, drop = trial.figures.values()
+        fa, ra, drop = trial.figures.values() or (100, 0, 100)
         return fa + max(0, masked - ra) + max(0, drop - 5)
 
     def note(study, trial):
-        if study.best and shortfall(study.best) <= targets[study.job.method] + ROUNDED:
-            reached.add(id(study.best))
+        if shortfall(trial) <= targets[study.job.method] + ROUNDED:
+            reached.add(id(trial))
 
-    tuner.budget, tuner.progress = Budget(trials, enough=lambda trial: id(trial) in reached), note
-    with kept_workers(plan.executor) as workers:
-        for outcome in tuner.run(workers):
+    tuner = Tuner(plan, Budget(trials, enough=lambda trial: id(trial) in reached), note)
+    with kept_workers(plan.executor) as kept:
+        for outcome in tuner.run(kept):
             study, method = outcome.study, outcome.job.method
             print(
-                f"{method:<16} grid {targets[method]:5.1f}  tune {shortfall(study.best):5.1f}  "
-                f"{len(study.trials):2} trials  {sum(t.seconds for t in study.trials):5.1f} s  "
-                + ("reached" if id(study.best) in reached else "MISSED")
+                f"{method:<16} grid {targets[method]:5.1f}  "
+                f"tune {min(map(shortfall, study.trials)):5.1f}  saved {shortfall(study.best):5.1f}"
+                f"  {len(study.trials):2} trials  {sum(t.seconds for t in study.trials):5.1f} s  "
+                + ("reached" if reached & set(map(id, study.trials)) else "MISSED")
             )
 
 
 def main():
     if sys.argv[1] == "--search":
-        old, scope, targets, trials = json.loads(sys.argv[2])
-        return search(Path(old), scope, targets, trials)
+        return search(*json.loads(sys.argv[2]))
+    from unlearnbench import evaluate
+
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("old", type=Path, help="a checkout of the commit 3ba7f1a")
     parser.add_argument("python", help="the interpreter that has it installed")
@@ -96,12 +107,17 @@ def main():
     parser.add_argument("--trials", type=int, default=20)
     given = parser.parse_args()
     for scope in given.scopes:
+        name, _, level = scope.partition("/")
         grid = given.python, "benchmarks/tune.py", scope, "--show=1"
-        output, old_seconds = cpu_seconds(*grid, folder=given.old)
+        old_seconds, output = min(timed(*grid, folder=given.old, threads=n) for n in (1, 2))
         targets = {method: float(shortfall) for method, shortfall in BEST.findall(output)}
-        task = json.dumps([str(given.old), scope, targets, given.trials])
-        table, seconds = cpu_seconds(sys.executable, __file__, "--search", task)
-        print(f"{table}{scope}: the grid took {old_seconds:.1f} s, and tune {seconds:.1f} s\n")
+        masked = evaluate("original", name, split="validation").references.masked["ra"]
+        write_suite(folder := Path(tempfile.mkdtemp()), name, starting_settings(given.old, scope))
+        print(f"{scope}: the grid took {old_seconds:.1f} s")
+        for workers in 1, 2:
+            task = json.dumps([level or None, targets, masked, given.trials, workers])
+            seconds, table = timed(sys.executable, __file__, "--search", task, folder=folder)
+            print(f"{table}tune --workers={workers} took {seconds:.1f} s\n", flush=True)
     return None
 
 

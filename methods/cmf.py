@@ -10,6 +10,7 @@ from torch.nn.utils import clip_grad_norm_
 from unlearnbench import Classifier, ForgetRequest, Search, Split, descend
 from unlearnbench.methods.random_label import random_label_losses
 from unlearnbench.methods.shared import encoder_parameters
+from unlearnbench.models.optim import SGD
 
 
 class Centred(nn.Module):
@@ -60,7 +61,7 @@ class CMF:
 
     def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:
         parameters, both = encoder_parameters(model), request.forget + request.retain
-        optimizer = torch.optim.SGD(
+        optimizer = SGD(
             parameters, self.lr, 0.9, weight_decay=self.weight_decay, nesterov=True, fused=True
         )
         self.fit_head(model, both)

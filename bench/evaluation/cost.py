@@ -48,7 +48,7 @@ def epoch_seconds(task: Task, model: nn.Module, inputs: Tensor, steps: int) -> f
 
 
 def head_epoch_seconds(task: Task, network: LazyModel) -> float:
-    """Return the time of an epoch of the head. This also pays for the optimisers' first use."""
+    """Return the time of an epoch of the head."""
     head = network.head()
     return epoch_seconds(task, head, torch.ones(128, head.in_features, device=task.device), 40)
 

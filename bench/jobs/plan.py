@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +19,16 @@ from unlearnbench.jobs.tuning.saved import find_tuned
 from unlearnbench.results.scorecard import settings_as_typed
 from unlearnbench.system.imports import (
     AUDITS,
+    COMPILER,
     METHODS,
+    SUITES,
     Plugin,
     find,
+    is_ours,
     public_spec,
     registered,
 )
+from unlearnbench.system.worker import preload
 from unlearnbench.tasks.suite import Suite
 
 
@@ -71,6 +76,9 @@ class Plan:
         self.methods = {method.name: method for method in methods or named_methods(options.method)}
         self.suites, self.specs, self.skipped = choose_suites(options, suites)
         self.notes: list[str] = []
+        names = [*product([METHODS], self.methods), *product([SUITES], self.specs.values())]
+        if not all(is_ours(*name) for name in names):
+            preload(COMPILER)
         for spec in options.named_audits:
             find(AUDITS, spec)
         if options.device:

@@ -8,8 +8,6 @@ from unlearnbench.system.process import tune_process
 
 tune_process()
 
-import torch._dynamo  # noqa: E402, F401  (the first optimiser imports it)
-
 import unlearnbench.jobs.runner  # noqa: E402, F401
 
 gc.freeze()

@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 from unlearnbench.errors import BenchError, MethodError, NotApplicable
@@ -22,7 +23,7 @@ from unlearnbench.results.scorecard import Method, Scorecard, Tuning
 from unlearnbench.runtime.seeding import isolated
 from unlearnbench.system.files import read_toml
 from unlearnbench.system.hashing import code_digest, digest
-from unlearnbench.system.imports import Plugin
+from unlearnbench.system.imports import COMPILER, METHODS, Plugin, is_ours
 from unlearnbench.system.validation import validating
 from unlearnbench.system.watchdog import WATCHDOG
 from unlearnbench.tasks.suite import Suite
@@ -31,6 +32,8 @@ from unlearnbench.unlearner import Unlearner
 
 def import_method(method: Plugin) -> Plugin:
     """Import it, and undo what the import did to PyTorch's settings."""
+    if not is_ours(METHODS, method.name):
+        import_module(COMPILER)  # or its first optimiser would, on the method's clock
     with isolated(0), WATCHDOG.running(at_least=GRACE):
         try:
             params.fields(method)

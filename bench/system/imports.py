@@ -26,6 +26,8 @@ METHODS, SUITES = "unlearnbench.methods", "unlearnbench.suites"
 AUDITS, CHECKS = "unlearnbench.audits", "unlearnbench.checks"
 
 _folders: set[Path] = set()  # those that were added to `sys.path` for users' files
+# PyTorch's optimisers and torchvision import it, which takes seconds. Our own code does without.
+COMPILER = "torch._dynamo"
 
 
 @dataclass(frozen=True)

@@ -121,13 +121,22 @@ def without_main() -> Iterator[None]:
             sys.modules["__main__"] = script
 
 
+_preloaded: dict[str, None] = {}
+
+
+def preload(module: str) -> None:
+    """Have every worker start with this module imported, if none has started yet."""
+    _preloaded[module] = None
+    if FORKS:
+        CONTEXT.set_forkserver_preload(list(_preloaded))
+
+
 class Workers:
     """Starts a fresh process for each call. Any number of threads may call it at once."""
 
-    def __init__(self, preload: str):
+    def __init__(self, module: str):
         self.running: set[BaseProcess] = set()
-        if FORKS:
-            CONTEXT.set_forkserver_preload([preload])
+        preload(module)
 
     def warm_up(self) -> None:
         """Let the server load its modules while the caller does other work."""

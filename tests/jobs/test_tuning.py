@@ -26,6 +26,8 @@ from unlearnbench.jobs.tuning.space import Axis, space_of
 from unlearnbench.jobs.tuning.tune import trial_job
 from unlearnbench.methods.finetune import Finetune
 from unlearnbench.results.scorecard import CheckResult
+from unlearnbench.suites import PARAMS
+from unlearnbench.system.files import read_toml
 
 CALLS = []
 
@@ -355,3 +357,23 @@ def test_a_wider_allowance_for_noise_does_not_make_a_trial_better():
         return assess(make_card(after, checks=[check])).value
 
     assert value((0, 89, 90, 91), margin=4) > value((0, 82, 90, 98), margin=9)
+
+
+def test_a_suites_own_settings_carry_their_budget_and_other_settings_do_not():
+    recorded = read_toml(PARAMS)["digits/tuning"]["finetune"]
+    assert evaluate("finetune").tuning.trials == recorded["trials"] > 0
+    assert evaluate("finetune", params={"epochs": 1}).tuning is None
+    assert evaluate("finetune", train="head").tuning is None
+
+
+def test_an_entry_records_the_study_that_chose_its_settings():
+    settings = tune("pr", trials=3).settings
+
+    def budget(values):
+        flags = [f"--param={name}={value}" for name, value in values.items()]
+        cli("submit", "--suite=digits", "--method=pr", "--seeds=1", "--results=entries", *flags)
+        next(Path("entries").rglob("*.json")).rename("last.json")
+        return json.loads(Path("last.json").read_text())["scorecards"][0].get("tuning")
+
+    assert budget(settings)["trials"] == 3
+    assert budget(settings | {"alpha": 1.2345}) is None

@@ -16,6 +16,7 @@ import torch
 simulated_device.install()
 
 from unlearnbench import descend, sgd  # noqa: E402
+from unlearnbench.audits import leakage, relearn  # noqa: E402
 from unlearnbench.cli.main import main  # noqa: E402
 from unlearnbench.jobs import executors  # noqa: E402
 from unlearnbench.jobs.options import Options  # noqa: E402
@@ -28,6 +29,7 @@ executors.LocalWorkers.attempt = lambda self, job, slot: executors.InProcess().r
 # Each operation is slow on this device, so everything takes only a few steps.
 for suite in digits, digits_samples:
     suite.RECIPE = dataclasses.replace(suite.RECIPE, scales=(1.0,) * 2, batch_size=256)
+leakage.STEPS = relearn.STEPS = 3
 SHORT = {"epochs": 1, "images": 4, "noise_steps": 2, "batch_size": 512, "repair_epochs": 1}
 SHORT |= {"align_epochs": 1, "attack_steps": 2, "doublings": 1, "radius": 10.0}
 
