@@ -7,10 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils import clip_grad_norm_
 
-from unlearnbench import Classifier, ForgetRequest, Search, Split, descend
+from unlearnbench import Classifier, ForgetRequest, Search, Split, descend, sgd
 from unlearnbench.methods.random_label import random_label_losses
 from unlearnbench.methods.shared import encoder_parameters
-from unlearnbench.models.optim import SGD
 
 
 class Centred(nn.Module):
@@ -61,9 +60,7 @@ class CMF:
 
     def unlearn(self, model: Classifier, request: ForgetRequest) -> Classifier:
         parameters, both = encoder_parameters(model), request.forget + request.retain
-        optimizer = SGD(
-            parameters, self.lr, 0.9, weight_decay=self.weight_decay, nesterov=True, fused=True
-        )
+        optimizer = sgd(parameters, self.lr, weight_decay=self.weight_decay, nesterov=True)
         self.fit_head(model, both)
         for done in range(math.ceil(self.epochs)):
             batches = both.parts(self.batch_size, epochs=min(1, self.epochs - done))

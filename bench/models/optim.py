@@ -62,10 +62,15 @@ def descend(
 
 
 def sgd(
-    parameters: Iterable[Tensor], lr: float, momentum: float = 0.9, weight_decay: float = 5e-4
+    parameters: Iterable[Tensor],
+    lr: float,
+    momentum: float = 0.9,
+    weight_decay: float = 5e-4,
+    *,
+    nesterov: bool = False,
 ) -> torch.optim.SGD:
     """SGD with the field's usual momentum and decay, as one fused kernel."""
-    return SGD(parameters, lr, momentum, weight_decay=weight_decay, fused=True)
+    return SGD(parameters, lr, momentum, weight_decay=weight_decay, nesterov=nesterov, fused=True)
 
 
 def adam(parameters: Iterable[Tensor], lr: float, weight_decay: float = 0) -> torch.optim.AdamW:
