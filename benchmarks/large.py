@@ -7,8 +7,6 @@ generated, and a tenth of them are in the wrong folder, so that the original mak
 
 import argparse
 import os
-import resource
-import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -21,6 +19,7 @@ from PIL import Image
 from torch import nn
 from torch.utils.data import DataLoader
 from torchvision import datasets, models, transforms
+from usage import usage
 
 
 @dataclass
@@ -120,14 +119,10 @@ def score(folder, work):
     words = [sys.executable, "-m", "unlearnbench", "score", "after.pt"]
     words += [f"--{name}={value}" for name, value in flags.items()]
     env = os.environ | {"UNLEARNBENCH_CACHE": str(folder / "cache"), "OMP_NUM_THREADS": "1"}
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    done = subprocess.run(
-        [*words, "--device=cpu"], cwd=folder, env=env, capture_output=True, text=True
-    )
+    used = usage(*words, "--device=cpu", cwd=folder, env=env)
     if not list(folder.glob("scorecards/**/*.json")):
-        sys.exit(done.stdout + done.stderr)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return sum(after[:2]) - sum(before[:2]), after.ru_maxrss / 2**20
+        sys.exit("`score` wrote no scorecard")
+    return used.cpu_seconds, used.gigabytes
 
 
 def main():
@@ -136,13 +131,13 @@ def main():
     parser.add_argument("--keep", type=Path, help="a new folder to leave the files in")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    print("| Work | Plain pass | Cold | For each model | Warm | Peak memory so far | Scorecard |")
+    print("| Work | Plain pass | Cold | For each model | Warm | Peak memory | Scorecard |")
     print("|---|---|---|---|---|---|---|")
     for row in arguments.rows:
         with tempfile.TemporaryDirectory() as scratch:
             work, folder = ROWS[row], (arguments.keep or Path(scratch)).absolute() / row
             plain = prepare(folder, work)
-            (cold, _), (warm, peak) = score(folder, work), score(folder, work)
+            (cold, peak), (warm, _) = score(folder, work), score(folder, work)
             size = max(file.stat().st_size for file in folder.glob("scorecards/**/*.json"))
             ratios = cold / plain, cold / plain / (2 + work.references), warm / plain
             cells = f"{plain:.0f} s", *(f"{ratio:.2f}" for ratio in ratios), f"{peak:.1f} GB"

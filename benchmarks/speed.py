@@ -5,18 +5,17 @@ It needs CIFAR-10 and CelebA. Stock loops are timed on some batches and scaled t
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from time import perf_counter
 from unittest.mock import patch
 
 import stock
 import torch
 from torchvision.transforms import ToTensor
+from usage import usage
 
 from unlearnbench import evaluate
 from unlearnbench.evaluation.evaluator import Evaluator
@@ -131,17 +130,9 @@ def clip():
 
 def wall(*command, rounds=3):
     """The best seconds of a command, and its peak memory in GB."""
-    best, memory = float("inf"), 0
-    for _ in range(rounds):
-        start = perf_counter()
-        # Through a small process, since a child's peak memory starts at its parent's.
-        probe = (
-            "import resource as r, subprocess as s, sys; c = s.call(sys.argv[1:], stdout=s.DEVNULL)"
-        )
-        probe += "; print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss); sys.exit(c)"
-        used = subprocess.check_output([sys.executable, "-Sc", probe, *map(str, command)])
-        best, memory = min(best, perf_counter() - start), int(used) / 1e6
-    return best, memory
+    runs = [usage(*command) for _ in range(rounds)]
+    assert not any(run.code for run in runs), f"{command} failed"
+    return min(run.seconds for run in runs), runs[-1].gigabytes
 
 
 def commands():

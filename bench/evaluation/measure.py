@@ -11,7 +11,7 @@ from unlearnbench.data.source import Array
 from unlearnbench.results.accuracy import accuracy_metrics
 from unlearnbench.results.scorecard import Head
 
-CHUNK = 512  # images whose logits are held in double precision at once
+CHUNK = 128  # images whose logits are held in double precision at once
 
 
 def confusion_cells(labels: Tensor, predicted: Tensor, classes: int) -> Array:
@@ -34,17 +34,17 @@ def accuracies(after: Array, before: Array, forgotten: Tensor) -> dict[str, floa
 def describe_head(outputs: Predictions, forgotten: Tensor) -> Head:
     """The head is linear, so its effective bias is its mean logit over retained images."""
     retained = (~forgotten[outputs.attack.labels]).nonzero()[:, 0]
-    sums, variances = torch.zeros(len(forgotten), dtype=torch.float64), []
+    sums, variance = torch.zeros(len(forgotten), dtype=torch.float64), 0.0
     for rows in retained.split(CHUNK):
         logits = outputs.attack.rows(rows).logits.double()
         sums += logits.sum(0)
-        variances.append(logits[:, ~forgotten].var(1, correction=0))
+        variance += float(logits[:, ~forgotten].var(1, correction=0).sum())
     return Head(
         bias=None if outputs.bias is None else outputs.bias.tolist(),
         original_bias=None,
         effective_bias=(sums / len(retained)).tolist(),
         row_length=outputs.weight.double().norm(dim=1).tolist(),
-        logit_spread=float(torch.cat(variances).mean().sqrt()),
+        logit_spread=(variance / len(retained)) ** 0.5,
     )
 
 

@@ -1,7 +1,8 @@
 """The one forward pass that every metric reads."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -19,15 +20,25 @@ from unlearnbench.system.console import progress
 from unlearnbench.system.watchdog import WATCHDOG
 from unlearnbench.tasks.task import Task
 
-CACHED_BATCH, CACHED_LOGITS = 2048, 1 << 24  # the most images and logits in a batch of features
+CACHED_BATCH, CACHED_LOGITS = 2048, 1 << 20  # the most images and logits in a batch of features
 
 
-def joined(parts: list[BatchOutputs]) -> BatchOutputs:
-    labels, features, middles, adapted, heads = zip(*parts, strict=True)
-    middle = None if any(part is None for part in middles) else torch.cat(middles)
-    return BatchOutputs(
-        torch.cat(labels), torch.cat(features), middle, torch.cat(adapted), heads[0]
-    )
+def joined(parts: Iterable[BatchOutputs], count: int) -> BatchOutputs:
+    """Copy each part into its place. Kept parts would lie between freed logits, and waste them."""
+    columns: list[Any] = []
+    start = 0
+    for part in parts:
+        *tensors, head = part
+        columns = columns or [
+            t.new_empty(count, *t.shape[1:]) if isinstance(t, Tensor) else None for t in tensors
+        ]
+        for place, tensor in enumerate(tensors):
+            if tensor is None or columns[place] is None:
+                columns[place] = None
+            else:
+                columns[place][start : start + len(tensor)] = tensor
+        start += len(part.labels)
+    return BatchOutputs._make([*columns, head])
 
 
 def copy_of(head: nn.Linear) -> tuple[Tensor, Tensor | None]:
@@ -38,6 +49,11 @@ def copy_of(head: nn.Linear) -> tuple[Tensor, Tensor | None]:
 
 
 Forward = Callable[[Activations], Iterator[BatchOutputs]]
+
+
+def agree(logits: Tensor, plain: Tensor) -> bool:
+    """Nearly always they are equal, which is ten times as quick to find."""
+    return torch.equal(logits, plain) or torch.allclose(logits, plain, 1e-3, 1e-3)
 
 
 def checked(task: Task, head: nn.Linear, call: Callable[[], Tensor], count: int) -> Tensor:
@@ -52,10 +68,10 @@ def checked(task: Task, head: nn.Linear, call: Callable[[], Tensor], count: int)
     if not isinstance(logits, Tensor) or logits.shape != shape:
         found = tuple(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__
         raise MethodError(f"the model must give logits of shape {shape}, but gave {found}")
-    if not logits.isfinite().all():
+    if not torch.stack(logits.aminmax()).isfinite().all():
         raise MethodError("the model's outputs hold NaN or infinity, so it has no score")
     plain = F.linear(inputs[-1], head.weight, head.bias) if inputs else None
-    if plain is None or plain.shape != shape or not torch.allclose(logits, plain, 1e-3, 1e-3):
+    if plain is None or plain.shape != shape or not agree(logits, plain):
         raise MethodError(
             "the model's outputs are not those of its linear head, so the head's metrics would "
             "mislead; put the change into the head, the adapter or the encoder"
@@ -117,7 +133,7 @@ def forward_of(task: Task, given: ModelCopy, result: Classifier) -> Forward:
 def outputs_of(
     forward: Forward, source: Callable[[Tensor], Activations], index: Tensor
 ) -> BatchOutputs:
-    return joined(list(forward(source(index))))
+    return joined(forward(source(index)), len(index))
 
 
 @torch.no_grad()
@@ -125,18 +141,23 @@ def observe(
     task: Task, forward: Forward, source: Callable[[Tensor], Activations], head: nn.Linear
 ) -> Predictions:
     """Return a model's outputs. To bound memory, retained test images keep only their guesses."""
-    predicted, masked, forgotten = [], [], []
-    for part in forward(source(task.scored)):
-        logits = part.logits
-        predicted.append(logits.argmax(1))
-        masked.append(logits.masked_fill_(task.forgotten, -torch.inf).argmax(1))
-        forgotten.append(part.rows(task.forgotten[part.labels]))
+    predicted, masked = torch.empty(2, len(task.scored), dtype=torch.long)
+
+    def forgotten_parts() -> Iterator[BatchOutputs]:
+        start = 0
+        for part in forward(source(task.scored)):
+            logits, rows = part.logits, slice(start, start := start + len(part.labels))
+            predicted[rows] = logits.argmax(1)
+            masked[rows] = logits.masked_fill_(task.forgotten, -torch.inf).argmax(1)
+            yield part.rows(task.forgotten[part.labels])
+
+    forgotten = joined(forgotten_parts(), len(forgotten_images(task)))
     weight, bias = copy_of(head)
     return Predictions(
         labels=task.images.labels[task.scored],
-        predicted=torch.cat(predicted),
-        predicted_masked=torch.cat(masked),
-        forgotten=joined(forgotten),
+        predicted=predicted,
+        predicted_masked=masked,
+        forgotten=forgotten,
         attack=outputs_of(forward, source, task.roles["attack"]),
         members=outputs_of(forward, source, task.members) if len(task.members) else None,
         weight=weight,

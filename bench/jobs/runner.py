@@ -32,13 +32,13 @@ from unlearnbench.unlearner import Unlearner
 
 def import_method(method: Plugin) -> Plugin:
     """Import it, and undo what the import did to PyTorch's settings."""
-    if not is_ours(METHODS, method.name):
-        import_module(COMPILER)  # or its first optimiser would, on the method's clock
     with isolated(0), WATCHDOG.running(at_least=GRACE):
         try:
             params.fields(method)
         except BenchError as error:
             raise MethodError(str(error)) from error
+    if not is_ours(METHODS, method.name) and hasattr(method.load(), "unlearn"):
+        import_module(COMPILER)  # or its first optimiser would, on the method's clock
     return method
 
 

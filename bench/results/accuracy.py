@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-RESAMPLES = 2000
+RESAMPLES, CHUNKS = 2000, 8
 WITH_INTERVALS = ("fa", "ra", "rs", "dp", "dp_retained")
 
 
@@ -59,8 +59,11 @@ def intervals(
     correct: Array, original: Array, counts: Sequence[int], forgotten: Array
 ) -> dict[str, list[float]]:
     after, before = resample(np.stack([correct, original]), counts)
-    draws = accuracy_metrics(after, before, forgotten)
-    return {name: interval(draws[name]) for name in WITH_INTERVALS if name in draws}
+    # With very many groups, the metrics' temporaries for all resamples at once take gigabytes.
+    pairs = zip(np.array_split(after, CHUNKS), np.array_split(before, CHUNKS), strict=True)
+    draws = [accuracy_metrics(*pair, forgotten) for pair in pairs]
+    names = (name for name in WITH_INTERVALS if name in draws[0])
+    return {name: interval(np.concatenate([part[name] for part in draws])) for name in names}
 
 
 def rows_of(cells: Array, chosen: Array) -> dict[int, Array]:

@@ -14,7 +14,10 @@ from torch import nn
 from unlearnbench import Classifier, NotApplicable, evaluate
 from unlearnbench.contract import check_method
 from unlearnbench.errors import BenchError, MethodError
+from unlearnbench.evaluation.evaluator import Evaluator
 from unlearnbench.methods.biasshift import BiasShift
+from unlearnbench.suites.digits import DIGITS
+from unlearnbench.tasks.suite import TaskOptions
 
 
 def masking_hook(model, request):
@@ -201,3 +204,12 @@ def test_a_model_that_runs_out_of_memory_is_scored_in_smaller_batches():
         return evaluate(method(change), "digits")
 
     assert limited_to(20).correct == limited_to(10**6).correct
+
+
+def test_no_logits_of_the_attack_images_are_kept_and_those_read_are_the_models():
+    task = DIGITS.build(DIGITS, TaskOptions(device="cpu"))
+    original = task.models.original(0)
+    attack = Evaluator(task).existing(original).predictions.attack
+    expected = original.model(task.images.take(task.roles["attack"]))
+    assert torch.allclose(attack.logits, expected, atol=1e-4)
+    assert expected.shape not in {getattr(part, "shape", None) for part in attack}
