@@ -1,9 +1,11 @@
 """The tables of docs/papers.md: `python benchmarks/papers.py TABLE [PART...]`."""
 
 import sys
+from itertools import product
 from statistics import fmean
 
-from unlearnbench import evaluate
+from unlearnbench import evaluate, load_scorecards
+from unlearnbench.jobs.judging import committed_results
 from unlearnbench.reporting.escape import markdown_table
 from unlearnbench.results.metrics import METRICS
 from unlearnbench.results.noise import mean
@@ -32,14 +34,17 @@ def table2(*models):
             ]
 
 
-def head_bias():
-    names = ["fa", "ra", "bsc", "mbg", "mbs", "rtr"]
-    yield ["Method", *(METRICS[name].label for name in names), "Forgotten - retained bias"]
-    for method in "original", "retrain", "finetune", "biasshift", "sf", "lbhr", "tsbgm", "tsbgrm":
-        cards = [evaluate(method, "cifar10", seed=seed) for seed in range(3)]
-        pairs = [pair for card in cards for pair in zip(card.groups, card.head.bias, strict=True)]
-        lost, kept = (fmean(b for g, b in pairs if g.forgotten == side) for side in (True, False))
-        yield [method, *figures(cards, names), f"{lost - kept:+z.2f}"]
+def head_bias(*suites):
+    """The biases in the board's entries."""
+    names = ["fa", "ra", "worst_drop", "bsc", "mbg", "mbs"]
+    yield ["Suite", "Method", *(METRICS[name].label for name in names), "Forgotten - retained bias"]
+    methods = "original", "retrain", "finetune", "biasshift", "sf", "lbhr", "tsbgm", "tsbgrm"
+    for suite, method in product(suites or ("cifar10", "cifar100", "tiny-imagenet"), methods):
+        for file in committed_results().glob(f"{suite}-????????/{method}.json"):
+            cards = load_scorecards(file)
+            pairs = [pair for c in cards for pair in zip(c.groups, c.head.bias, strict=True)]
+            lost, kept = (fmean(b for g, b in pairs if g.forgotten == s) for s in (True, False))
+            yield [suite, method, *figures(cards, names), f"{lost - kept:+z.2f}"]
 
 
 def redistribution(runs, **options):

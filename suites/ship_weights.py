@@ -1,4 +1,4 @@
-"""Renew what the package ships for `digits` and `cifar10`.
+"""Renew what the package ships for `digits`, `cifar10` and `cifar100`.
 
 python -m unlearnbench.suites.ship_weights                    # the audits' readings
 python -m unlearnbench.suites.ship_weights digits cifar10     # those suites' weights first
@@ -20,7 +20,11 @@ from unlearnbench.system.hashing import digest, file_digest
 from unlearnbench.tasks.suite import TaskOptions
 
 SEEDS = range(3)  # of the originals on `cifar10`, which are those of a leaderboard entry
-SUITES = {"digits": (digits.DIGITS, digits.RECIPE, ()), "cifar10": (cifar.CIFAR10, QUICK, SEEDS)}
+SUITES = {
+    "digits": (digits.DIGITS, digits.RECIPE, ()),
+    "cifar10": (cifar.CIFAR10, QUICK, SEEDS),
+    "cifar100": (cifar.CIFAR100, QUICK, (0,)),
+}
 
 
 def ship_weights(name: str) -> None:

@@ -26,8 +26,7 @@ from unlearnbench.jobs.tuning.space import Axis, space_of
 from unlearnbench.jobs.tuning.tune import trial_job
 from unlearnbench.methods.finetune import Finetune
 from unlearnbench.results.scorecard import CheckResult
-from unlearnbench.suites import PARAMS
-from unlearnbench.system.files import read_toml
+from unlearnbench.suites.digits import DIGITS
 
 CALLS = []
 
@@ -360,10 +359,11 @@ def test_a_wider_allowance_for_noise_does_not_make_a_trial_better():
 
 
 def test_a_suites_own_settings_carry_their_budget_and_other_settings_do_not():
-    recorded = read_toml(PARAMS)["digits/tuning"]["finetune"]
-    assert evaluate("finetune").tuning.trials == recorded["trials"] > 0
-    assert evaluate("finetune", params={"epochs": 1}).tuning is None
-    assert evaluate("finetune", train="head").tuning is None
+    budget = "['digits/tuning']\nfinetune = { trials = 7, objective = 'a grid' }"
+    suite = replace(DIGITS, params=write("params.toml", f"digits.finetune.epochs = 1\n{budget}"))
+    assert evaluate("finetune", suite).tuning.trials == 7
+    assert evaluate("finetune", suite, params={"epochs": 0.5}).tuning is None
+    assert evaluate("finetune", suite, train="head").tuning is None
 
 
 def test_an_entry_records_the_study_that_chose_its_settings():
