@@ -16,7 +16,7 @@ from unlearnbench.results.noise import margin, mean, present
 DISTANCE = Metric(
     "Distance", "0 to 1", "lower", "how far from a retrained model (0) towards the original (1)"
 )
-TRIALS = Metric("Trials", "count", None, "settings that were tried on the validation split")
+TRIALS = Metric("Trials", "count", None, "settings tried in tuning; a dash if not recorded")
 HEAD_BIAS = ("bsc", "mbg", "mbs")
 MAX_SHIFTS = 4
 OLD = "old audits"

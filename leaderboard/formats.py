@@ -81,6 +81,7 @@ def json_record(row: Standing) -> dict[str, object]:
         "method": run.card.method.model_dump() | {"label": run.label, "ours": is_ours(entry)},
         "submission": entry.submission.model_dump() if entry.submission else None,
         "rerun": entry.rerun,
+        "tuning": run.card.tuning and run.card.tuning.model_dump(),
         "seeds": [card.seed for card in run.cards],
         "rank": row.rank,
         "tied": row.tied,

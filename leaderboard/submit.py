@@ -3,6 +3,7 @@
 import argparse
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -15,7 +16,7 @@ from unlearnbench.jobs.options import PROTOCOL_FLAGS, Options, add_flags, given_
 from unlearnbench.jobs.plan import Plan
 from unlearnbench.jobs.project import make_options
 from unlearnbench.jobs.suite_choice import protocol_flags
-from unlearnbench.jobs.tuning.saved import file_name, find_tuned, protocol_key
+from unlearnbench.jobs.tuning.saved import Tuned, file_name, find_tuned, protocol_key
 from unlearnbench.leaderboard.entries import BUILT_IN, RESULTS, Entry, is_pinned, refuse_irregular
 from unlearnbench.reporting.terminal import Summary
 from unlearnbench.results.job_result import JobResult
@@ -23,7 +24,15 @@ from unlearnbench.results.scorecard import Scorecard, Tuning
 from unlearnbench.results.store import Bundle, Submission, to_json
 from unlearnbench.system.files import write_file
 from unlearnbench.system.git import git
-from unlearnbench.system.imports import METHODS, SUITES, Plugin, is_built_in, registered, summary_of
+from unlearnbench.system.imports import (
+    METHODS,
+    SUITES,
+    Plugin,
+    is_built_in,
+    is_ours,
+    registered,
+    summary_of,
+)
 from unlearnbench.system.validation import validating
 
 SEEDS = 3
@@ -86,12 +95,14 @@ def describe(plan: Plan, name: str, arguments: argparse.Namespace) -> Submission
         return Submission(source=source, paper=paper, summary=summary, flags=[])
 
 
-def budget_of(card: Scorecard, folder: Path | None) -> Tuning | None:
+def budget_of(card: Scorecard, studies: Mapping[str, Tuned]) -> Tuning | None:
     """Return the budget of the saved study that chose these settings, or else the suite's."""
-    found = find_tuned(folder, card.suite.name, card.method.name)
-    study = found.get(file_name(card.suite.name, protocol_key(card.suite), card.method.name))
-    chose = study and card.method.params | study.settings == card.method.params
-    return study.budget if study and chose else card.tuning
+    method = card.method
+    study = studies.get(file_name(card.suite.name, protocol_key(card.suite), method.name))
+    as_shipped = is_ours(METHODS, method.name) and not method.explicit
+    if study and not as_shipped and method.params | study.settings == method.params:
+        return study.budget
+    return card.tuning
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -115,6 +126,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise BenchError(f"{strangers[0]} is not an installed suite, so no one could run it again")
     gate = replace(make_gate(Options(), plan.suites, list(plan.methods)), baselines=None)
     submissions = {name: describe(plan, name, arguments) for name in plan.methods}
+    studies = {job.id: find_tuned(project.tuned, job.suite, job.method) for job in plan.jobs}
     results, written = [], []
     for first in range(0, len(plan.jobs), options.seeds):  # each entry is kept as it is finished
         seeds = [run_one(plan.executor, job) for job in plan.jobs[first : first + options.seeds]]
@@ -123,7 +135,7 @@ def run(arguments: argparse.Namespace) -> int:
         if len(cards := Summary(seeds).cards) == len(seeds):
             job = plan.jobs[first]
             for card in cards:
-                card.tuning = budget_of(card, project.tuned)
+                card.tuning = budget_of(card, studies[job.id])
             flags = protocol_flags(job.suite_spec, job.task)
             about = submissions[job.method].model_copy(update={"flags": flags})
             refuse_irregular(entry := Entry(cards, about), job.label)

@@ -110,10 +110,19 @@ class ModelCopy:
 @contextmanager
 def restoring(model: Classifier) -> Iterator[Classifier]:
     """Lend a model that may hold hooks and closures, which a copy would not carry along."""
-    saved = [(value, value.detach().clone()) for value in (*model.parameters(), *model.buffers())]
+    tensors = (*model.parameters(), *model.buffers())
+    saved = [(value, value.detach().clone(), value.requires_grad) for value in tensors]
+    # A layer keeps its children, weights and hooks in dictionaries, which a borrower may edit too.
+    states = [vars(layer) for layer in model.modules()]
+    tables = [*states, *(v for state in states for v in state.values() if isinstance(v, dict))]
+    contents = [dict(table) for table in tables]
     try:
         yield model.eval()
     finally:
-        for value, before in saved:
+        for table, content in zip(tables, contents, strict=True):
+            table.clear()
+            table.update(content)
+        for value, before, trainable in saved:
             value.detach().copy_(before)
+            value.requires_grad_(trainable)
         model.eval().zero_grad()

@@ -1,6 +1,7 @@
 """Momentum with orthogonalised filter updates (Jordan et al. 2024), for short schedules."""
 
-from itertools import product
+from collections.abc import Iterable
+from itertools import compress
 from typing import Any
 
 import torch
@@ -21,7 +22,11 @@ def orthogonalise(updates: Tensor, steps: int = 3) -> Tensor:
 
 
 @uncompiled
-class Muon(torch.optim.Optimizer):
+class Uncompiled(torch.optim.Optimizer):
+    """The base of our own optimiser."""
+
+
+class Muon(Uncompiled):
     """Nesterov momentum in which filters take orthogonal steps and keep a mean length of 1.
 
     Each filter must feed a BatchNorm, so that its length is free to choose; with `keep_lengths`,
@@ -31,23 +36,32 @@ class Muon(torch.optim.Optimizer):
 
     def __init__(
         self,
-        parameters: list[Tensor],
+        parameters: Iterable[Any],
         lr: float,
         filter_lr: float,
         decay: float,
         *,
         keep_lengths: bool = False,
     ):
-        filters = [p for p in parameters if p.ndim == 4]
-        others = [p for p in parameters if p.ndim != 4]
-        groups: list[dict[str, Any]] = [
-            {"params": filters, "lr": filter_lr, "momentum": 0.7},
-            {"params": others},
+        settings = {"filter_lr": filter_lr, "decay": decay, "keep_lengths": keep_lengths}
+        super().__init__(parameters, {"lr": lr, "momentum": 0.9, **settings})
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        """Add it as two groups, its filters and the rest, so that a schedule moves both rates."""
+        super().add_param_group(param_group)
+        group = self.param_groups.pop()
+        kinds = [p.ndim == 4 for p in group["params"]]
+        lists = [key for key in ("params", "param_names") if key in group]
+        filters, others = (
+            group | {key: list(compress(group[key], mask)) for key in lists}
+            for mask in (kinds, [not kind for kind in kinds])
+        )
+        lengths = [
+            float(p.detach().norm()) / len(p) ** 0.5 if group["keep_lengths"] else 1.0
+            for p in filters["params"]
         ]
-        super().__init__(groups, {"lr": lr, "momentum": 0.9, "decay": decay})
-        self.lengths = {
-            p: float(p.detach().norm()) / len(p) ** 0.5 if keep_lengths else 1.0 for p in filters
-        }
+        filters |= {"lengths": lengths, "lr": group["filter_lr"], "momentum": 0.7}
+        self.param_groups += [filters, others]
 
     def nesterov(self, parameters: list[Tensor], grads: list[Any], momentum: float) -> list[Tensor]:
         for p in parameters:
@@ -58,30 +72,34 @@ class Muon(torch.optim.Optimizer):
         torch._foreach_add_(velocities, grads)
         return list(torch._foreach_add(grads, velocities, alpha=momentum))
 
-    def orthogonal_steps(self, filters: list[Tensor], momentum: float) -> list[Tensor]:
+    def orthogonal_steps(self, lengths: dict[Tensor, float], momentum: float) -> list[Tensor]:
         """Scale the filters back to their lengths, and return their steps at a rate of 1."""
+        filters = list(lengths)
         updates = self.nesterov(filters, [p.grad for p in filters], momentum)
         factors = list(torch._foreach_norm(filters))
-        torch._foreach_div_(factors, [self.lengths[p] * len(p) ** 0.5 for p in filters])
+        torch._foreach_div_(factors, [lengths[p] * len(p) ** 0.5 for p in filters])
         torch._foreach_div_(filters, factors)
         for shape in dict.fromkeys(p.shape for p in filters):
             places = [place for place, p in enumerate(filters) if p.shape == shape]
             stacked = orthogonalise(torch.stack([updates[place] for place in places]).flatten(2))
             for place, update in zip(places, stacked.unflatten(2, shape[1:]), strict=True):
                 updates[place] = update
-        torch._foreach_mul_(updates, [self.lengths[p] for p in filters])
+        torch._foreach_mul_(updates, [lengths[p] for p in filters])
         return updates
 
+    @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         """On a GPU a step's time is its number of calls, so each call takes a list of tensors."""
-        for group, is_filter in product(self.param_groups, (True, False)):
-            moving = [p for p in group["params"] if p.grad is not None]
-            if not (moving := [p for p in moving if (p.ndim == 4) == is_filter]):
+        loss = closure and torch.enable_grad()(closure)()
+        for group in self.param_groups:
+            if not (moving := [p for p in group["params"] if p.grad is not None]):
                 continue
-            if is_filter:
-                steps = self.orthogonal_steps(moving, group["momentum"])
+            if "lengths" in group:
+                lengths = dict(zip(group["params"], group["lengths"], strict=True))
+                steps = self.orthogonal_steps({p: lengths[p] for p in moving}, group["momentum"])
             else:
                 grads = torch._foreach_add([p.grad for p in moving], moving, alpha=group["decay"])
                 steps = self.nesterov(moving, list(grads), group["momentum"])
             torch._foreach_mul_(steps, group["lr"])
             torch._foreach_sub_(moving, steps)
+        return loss

@@ -1,7 +1,10 @@
 """The one gradient loop, shared by the recipes, the methods and the audits."""
 
 import inspect
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import partial
+from operator import getitem
 from typing import TypeVar
 
 import torch
@@ -85,10 +88,12 @@ def rate_shares(done: Tensor, warm_up: float) -> Tensor:
 
 def anneal(optimizer: Optimizer, steps: int, warm_up: float = 0) -> LRScheduler:
     """A rate that falls linearly to 0 over `steps`, after it has risen for that share of them."""
+    if not 0 <= warm_up < 1:
+        raise ValueError(f"warm_up is a share of the steps, from 0 to below 1, not {warm_up}")
     start = 0.5 if warm_up else 0  # or the first step would have a rate of 0
     done = (torch.arange(steps, dtype=torch.float64) + start) / steps
-    shares = rate_shares(done, warm_up).tolist()
-    return LambdaLR(optimizer, lambda step: shares[step] if step < steps else 0)
+    shares = defaultdict(float, enumerate(rate_shares(done, warm_up).tolist()))
+    return LambdaLR(optimizer, partial(getitem, shares))
 
 
 def distillation(student: Tensor, teacher: Tensor, temperature: float = 1.0) -> Tensor:

@@ -15,7 +15,9 @@ from unlearnbench import Classifier, NotApplicable, evaluate
 from unlearnbench.contract import check_method
 from unlearnbench.errors import BenchError, MethodError
 from unlearnbench.evaluation.evaluator import Evaluator
+from unlearnbench.evaluation.model_copy import restoring
 from unlearnbench.methods.biasshift import BiasShift
+from unlearnbench.models.architectures import small_convnet
 from unlearnbench.suites.digits import DIGITS
 from unlearnbench.tasks.suite import TaskOptions
 
@@ -213,3 +215,14 @@ def test_no_logits_of_the_attack_images_are_kept_and_those_read_are_the_models()
     expected = original.model(task.images.take(task.roles["attack"]))
     assert torch.allclose(attack.logits, expected, atol=1e-4)
     assert expected.shape not in {getattr(part, "shape", None) for part in attack}
+
+
+def test_a_borrowed_model_is_put_back_whatever_was_done_to_it():
+    model, x = small_convnet(10, 4).eval(), torch.rand(3, 3, 8, 8)
+    before = model(x)
+    with restoring(model) as lent:
+        lent.encoder.requires_grad_(False).register_forward_hook(lambda *given: 2 * given[2])
+        lent.encoder.stem[0].conv.weight.zero_()
+        lent.head, lent.forward = torch.nn.Linear(8, 2), lambda x: x
+    assert torch.equal(model(x), before)
+    assert all(parameter.requires_grad for parameter in model.parameters())

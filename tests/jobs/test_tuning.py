@@ -1,7 +1,7 @@
 """The tuner: its search, what it saves, and what it survives."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
