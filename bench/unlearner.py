@@ -63,7 +63,7 @@ class Split:
         return self.sample(math.ceil(fraction * len(self)))
 
     def labels(self) -> Tensor:
-        return upload(self._source.labels[self._rows], self._source.device)
+        return upload(self._source.labels.take(self._rows), self._source.device)
 
     def forgotten(self) -> Tensor:
         """Return a mask of the images that are to be forgotten, for any kind of request."""
@@ -83,15 +83,18 @@ class Split:
             raise ValueError(f"a batch must hold at least one image, not {size}")
         return math.ceil(epochs * math.ceil(len(self) / size))
 
-    def _positions(self, size: int, epochs: float, shuffle: bool) -> Iterator[Tensor]:
+    def _dealt(self, values: Tensor, size: int, epochs: float, shuffle: bool) -> Iterator[Tensor]:
+        """Yield each batch's part of `values`, which has one for each image."""
         count, generator = len(self), self._source.generator
         for done in range(0, self.steps(size, epochs), self.steps(size) or 1):
-            order = torch.randperm(count, generator=generator) if shuffle else torch.arange(count)
+            order = values[torch.randperm(count, generator=generator)] if shuffle else values
             yield from order.tensor_split(self.steps(size))[: self.steps(size, epochs) - done]
 
     def parts(self, size: int, *, epochs: float = 1, shuffle: bool = True) -> Iterator["Split"]:
         """Yield each batch as a split of its own, for a method that needs more than its labels."""
-        return (self[positions] for positions in self._positions(size, epochs, shuffle))
+        return (
+            Split(self._source, rows) for rows in self._dealt(self._rows, size, epochs, shuffle)
+        )
 
     def batches(
         self, size: int, *, epochs: float = 1, augment: bool = False, shuffle: bool = True
@@ -124,7 +127,7 @@ class Split:
     def feature_batches(self, size: int, *, epochs: float = 1) -> Iterator[Batch]:
         """Yield (features, labels), shuffled, for methods that train the head alone."""
         features, labels = self.features(), self.labels()
-        for positions in self._positions(size, epochs, shuffle=True):
+        for positions in self._dealt(torch.arange(len(self)), size, epochs, shuffle=True):
             rows = upload(positions, features.device)
             yield features.index_select(0, rows), labels.index_select(0, rows)
 

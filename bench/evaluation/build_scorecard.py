@@ -133,6 +133,7 @@ def build_scorecard(
     correct, was_correct = ((p == labels)[by_group].numpy() for p in (predicted, before.predicted))
     cells, dense = measure.confusion_cells(labels, predicted, len(groups)), len(groups) <= MAX_DENSE
     rows = accuracy.rows_of(cells, forgotten | dense)
+    counts, to_keep = [group.count for group in groups], auditor.depth != "none"  # unlike a trial
     card = Scorecard(
         suite=task.protocol,
         method=method,
@@ -145,7 +146,7 @@ def build_scorecard(
             for name, value in metrics.items()
             if value is None
         },
-        intervals=accuracy.intervals(correct, was_correct, [g.count for g in groups], forgotten),
+        intervals=accuracy.intervals(correct, was_correct, counts, forgotten) if to_keep else {},
         groups=groups,
         flow=accuracy.flow(rows, task.classes, forgotten),
         confusion=[row.tolist() for row in rows.values()] if dense else [],

@@ -19,7 +19,7 @@ class InputReader:
     def cached(self, part: str, rows: Tensor) -> Tensor:
         if part not in self.drawn:
             self.drawn[part] = torch.zeros(len(self.labels), dtype=torch.bool)
-        self.drawn[part][rows] = True
+        self.drawn[part].index_fill_(0, rows, True)
         return self.activations.read(rows, part=part)
 
     def inputs(self, rows: Tensor, augment: torch.Generator | None = None) -> Tensor:

@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -57,6 +58,7 @@ class Runner:
         """`methods` and `suites` are objects of the caller's, which no spec could find."""
         self.methods = {method.name: method for method in methods}
         self.suites = {suite.name: suite for suite in suites}
+        self._read = cache(read_toml)
         self._latest: tuple[object, KeepingEvaluator] | None = None
 
     def evaluator(self, job: Job) -> KeepingEvaluator:
@@ -76,10 +78,14 @@ class Runner:
     def tuned_file(self, job: Job) -> str:
         return file_name(job.suite, protocol_key(self.evaluator(job).task.protocol), job.method)
 
+    def suites_params(self, job: Job) -> dict[str, Any]:
+        path = self.evaluator(job).task.suite.params
+        return self._read(path) if path else {}
+
     def defaults(self, job: Job) -> dict[str, Any]:
         """Return the suite's settings for the method, then the tuned ones, then the project's."""
         task, plugin, file = self.evaluator(job).task, self.plugin(job), self.tuned_file(job)
-        tables = read_toml(task.suite.params) if task.suite.params else {}, job.project_params
+        tables = self.suites_params(job), job.project_params
         suites, projects = (params.defaults(t, job.suite, task.train, job.method) for t in tables)
         tuned = job.tuned[file].settings if file in job.tuned else {}
         where = f"the settings for {job.suite}"
@@ -115,7 +121,7 @@ class Runner:
         if own or job.explicit or not task.suite.params or task.train != task.models.train:
             return None
         with validating(task.suite.params):
-            found = read_toml(task.suite.params).get(f"{job.suite}/tuning", {}).get(job.method)
+            found = self.suites_params(job).get(f"{job.suite}/tuning", {}).get(job.method)
             return None if found is None else Tuning.model_validate(found)
 
     def measure(self, job: Job, prepared: Prepared | None = None) -> Scorecard:

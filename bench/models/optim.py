@@ -16,14 +16,25 @@ from torch.optim.lr_scheduler import LambdaLR, LRScheduler
 Kind = TypeVar("Kind", bound=type[Optimizer])
 
 
+def zero_grad(self: Optimizer, set_to_none: bool = True) -> None:
+    """PyTorch's also reports to the profiler, which takes a tenth of a small step."""
+    if not set_to_none:
+        return Optimizer.zero_grad(self, set_to_none)
+    for group in self.param_groups:
+        for parameter in group["params"]:
+            parameter.grad = None
+    return None
+
+
 def uncompiled(kind: Kind) -> Kind:
     """Give an optimiser's class its methods without their guards against `torch.compile`.
 
     The guards import the compiler, which takes as long as importing torch, and slow each step.
     """
-    for name in "add_param_group", "zero_grad", "step":
-        method = inspect.unwrap(getattr(kind, name))
-        setattr(kind, name, torch.no_grad()(method) if name == "step" else method)
+    add, step = (inspect.unwrap(method) for method in (kind.add_param_group, kind.step))
+    methods = {"add_param_group": add, "step": torch.no_grad()(step), "zero_grad": zero_grad}
+    for name, method in methods.items():
+        setattr(kind, name, method)
     return kind
 
 

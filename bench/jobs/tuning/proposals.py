@@ -51,7 +51,12 @@ def sides(space: Space, main: str) -> list[str]:
 def neighbours(space: Space, main: str, trials: Sequence[Trial]) -> Iterator[Settings]:
     """Yield settings that differ in one respect from the best trial, which is in the band."""
     best = max(trials, key=lambda trial: trial.value)  # of equals the first, or this would wander
-    if all(trial.strength != "too strong" for trial in trials):
+    stronger = (
+        trial
+        for trial in line(main, best, trials)
+        if position(space[main], trial.settings[main]) > position(space[main], best.settings[main])
+    )
+    if all(trial.strength != "too strong" for trial in stronger):
         yield moved(space, best.settings, main, LONG_STEP)
     for name in sides(space, main):
         yield moved(space, best.settings, name, SIDE_STEP)
