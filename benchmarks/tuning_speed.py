@@ -104,7 +104,7 @@ def main():
     parser.add_argument("old", type=Path, help="a checkout of the commit 3ba7f1a")
     parser.add_argument("python", help="the interpreter that has it installed")
     parser.add_argument("scopes", nargs="+", help="such as digits or cifar10/head")
-    parser.add_argument("--trials", type=int, default=20)
+    parser.add_argument("--trials", type=int, default=100)
     given = parser.parse_args()
     for scope in given.scopes:
         name, _, level = scope.partition("/")

@@ -54,6 +54,18 @@ def trial_job(job: Job, gate: Gate, kind: Kind) -> Job:
     )
 
 
+def on_each(workers: Sequence[Worker], work: Callable[[int], None]) -> None:
+    """Call `work` with each worker's number, side by side."""
+    if len(workers) == 1:  # in this thread, since the worker may be this process
+        return work(0)
+    threads = ThreadPoolExecutor(len(workers))
+    try:
+        list(threads.map(work, range(len(workers))))
+    finally:
+        threads.shutdown(wait=False)
+    return None
+
+
 @dataclass
 class Tuner:
     plan: Plan
@@ -107,8 +119,18 @@ class Tuner:
     def run(self, workers: Sequence[Worker]) -> list[Outcome]:
         studies = list(self.seeds())
         # One worker takes a study from start to end, which spares it from loading a suite twice.
-        for batch in [studies] if len(workers) > 1 else [[jobs] for jobs in studies]:
-            self.work([self.open(jobs, workers[0]) for jobs in batch], workers)
+        if len(workers) == 1:
+            for jobs in studies:
+                self.work([self.open(jobs, workers[0])], workers)
+            return self.outcomes
+
+        def open_own(number: int) -> None:
+            for jobs in studies[number :: len(workers)]:
+                self.open(jobs, workers[number])
+
+        on_each(workers, open_own)
+        self.outcomes.sort(key=lambda outcome: self.plan.jobs.index(outcome.job))
+        self.work(self.outcomes, workers)
         return self.outcomes
 
     def work(self, outcomes: list[Outcome], workers: Sequence[Worker]) -> None:
@@ -119,11 +141,4 @@ class Tuner:
             for outcome in outcomes[first:] + outcomes[:first]:
                 self.work_on(outcome, workers[number])
 
-        if len(workers) == 1:  # in this thread, since the worker may be this process
-            return rounds(0)
-        threads = ThreadPoolExecutor(len(workers))
-        try:
-            list(threads.map(rounds, range(len(workers))))
-        finally:
-            threads.shutdown(wait=False)
-        return None
+        on_each(workers, rounds)
