@@ -42,6 +42,12 @@ def test_the_committed_results_are_consistent_and_complete(board):
         expected = names - inapplicable - UNSUBMITTED.get(suite, set())
         assert expected <= set(seeds)
         assert min(seeds[name] for name in expected) >= 3
+    papers = {"pe", "pr", "rv", "biasshift", "sf", "lbhr", "tsbgm", "tsbgrm"}
+    for suite in "cifar100", "tiny-imagenet", "celeba-resnet":
+        rows = next(t for t in board if t.protocol.name == suite).standings
+        assert papers | {"original", "retrain", "excise"} <= {
+            r.entry.card.method.name for r in rows
+        }
     rows = next(t for t in board if t.protocol.name == "cifar10-samples").standings
     assert [len(row.entry.cards) for row in rows] == [3] * 11
 
