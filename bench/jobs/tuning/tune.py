@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import chain, groupby
 
 from unlearnbench.errors import BenchError, MethodError, NotApplicable
 from unlearnbench.gate.gate import Gate
@@ -134,11 +134,11 @@ class Tuner:
         return self.outcomes
 
     def work(self, outcomes: list[Outcome], workers: Sequence[Worker]) -> None:
-        """Each worker starts on a study of its own, and then helps with those that are left."""
+        """Workers share a study only when none is left to start, since trials build on others."""
+        unstarted = iter(outcomes)
 
         def rounds(number: int) -> None:
-            first = number * len(outcomes) // len(workers)
-            for outcome in outcomes[first:] + outcomes[:first]:
+            for outcome in chain(unstarted, reversed(outcomes)):
                 self.work_on(outcome, workers[number])
 
         on_each(workers, rounds)
