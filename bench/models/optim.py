@@ -3,8 +3,6 @@
 import inspect
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import partial
-from operator import getitem
 from typing import TypeVar
 
 import torch
@@ -104,7 +102,7 @@ def anneal(optimizer: Optimizer, steps: int, warm_up: float = 0) -> LRScheduler:
     start = 0.5 if warm_up else 0  # or the first step would have a rate of 0
     done = (torch.arange(steps, dtype=torch.float64) + start) / steps
     shares = defaultdict(float, enumerate(rate_shares(done, warm_up).tolist()))
-    return LambdaLR(optimizer, partial(getitem, shares))
+    return LambdaLR(optimizer, shares.__getitem__)
 
 
 def distillation(student: Tensor, teacher: Tensor, temperature: float = 1.0) -> Tensor:
