@@ -1,8 +1,8 @@
 """The one gradient loop, shared by the recipes, the methods and the audits."""
 
 import inspect
-from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TypeVar
 
 import torch
@@ -95,14 +95,17 @@ def rate_shares(done: Tensor, warm_up: float) -> Tensor:
     return torch.where(done < warm_up, done / warm_up, (1 - done) / (1 - warm_up))
 
 
+def share_at(shares: list[float], step: int) -> float:
+    return shares[step] if step < len(shares) else 0
+
+
 def anneal(optimizer: Optimizer, steps: int, warm_up: float = 0) -> LRScheduler:
     """A rate that falls linearly to 0 over `steps`, after it has risen for that share of them."""
     if not 0 <= warm_up < 1:
         raise ValueError(f"warm_up is a share of the steps, from 0 to below 1, not {warm_up}")
     start = 0.5 if warm_up else 0  # or the first step would have a rate of 0
     done = (torch.arange(steps, dtype=torch.float64) + start) / steps
-    shares = defaultdict(float, enumerate(rate_shares(done, warm_up).tolist()))
-    return LambdaLR(optimizer, shares.__getitem__)
+    return LambdaLR(optimizer, partial(share_at, rate_shares(done, warm_up).tolist()))
 
 
 def distillation(student: Tensor, teacher: Tensor, temperature: float = 1.0) -> Tensor:

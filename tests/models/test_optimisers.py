@@ -64,6 +64,7 @@ def test_the_rate_rises_and_falls_to_zero():
         rates += schedule.get_last_lr()
         optimizer.step()
         schedule.step()
+    pickle.loads(pickle.dumps(schedule)).load_state_dict(schedule.state_dict())
     assert rates == [0.25, 0.75, 0.75, 0.25, 0, 0]
     with pytest.raises(ValueError, match="a share of the steps"):
         anneal(optimizer, 100, warm_up=10)
