@@ -87,7 +87,11 @@ def test_each_baseline_mostly_forgets_and_retains_when_it_may_train_less(name, t
 def test_each_suites_settings_fit_their_methods():
     for scope, methods in read_toml(PARAMS).items():
         for name, values in methods.items():
-            assert typed(find_method(name), values, scope).keys() == values.keys()
+            method = find_method(name)
+            if scope.endswith("/tuning"):
+                assert Tuning.model_validate(values).objective
+            else:
+                assert typed(method, values, scope).keys() == values.keys()
 
 
 def test_excise_turns_filters_and_keeps_their_length(lend):
