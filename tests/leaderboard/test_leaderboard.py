@@ -49,7 +49,7 @@ def test_the_committed_results_are_consistent_and_complete(board):
             r.entry.card.method.name for r in rows
         }
     rows = next(t for t in board if t.protocol.name == "cifar10-samples").standings
-    assert [len(row.entry.cards) for row in rows] == [3] * 11
+    assert [len(row.entry.cards) for row in rows] == [3] * 16
 
 
 def test_the_committed_results_have_todays_settings(board):

@@ -24,6 +24,7 @@ from unlearnbench.methods.shared import importance
 from unlearnbench.methods.svd import projection
 from unlearnbench.models.recipe import QUICK
 from unlearnbench.models.training import WARM_UP
+from unlearnbench.results.scorecard import Tuning
 from unlearnbench.suites import PARAMS
 from unlearnbench.suites import digits as digits_suite
 from unlearnbench.system.files import read_toml
